@@ -1,0 +1,1 @@
+"""What users call. Labels and DataFrames stop here."""

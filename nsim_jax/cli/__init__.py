@@ -1,0 +1,1 @@
+"""The `nsim` command: options in, text out."""

@@ -1,0 +1,1 @@
+"""From files and frames to checked arrays, and back to files."""

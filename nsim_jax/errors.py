@@ -1,0 +1,25 @@
+"""The errors that nsim_jax raises on purpose. The command line prints them and exits 2."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+
+class NsimError(ValueError):
+    """Input or settings that cannot be used. The message names the cause and the remedy."""
+
+
+class TooLargeError(NsimError):
+    """The job needs more memory than this process may take."""
+
+
+def first_few(names: Iterable[object], count: int | None = None, shown: int = 5) -> str:
+    """`a, b, c and 7 more`, for messages. Give `count` when `names` has no length."""
+    head = [str(name) for name in islice(names, shown)]
+    if count is None:
+        count = len(names) if isinstance(names, Collection) else len(head)
+    return ", ".join(head) + (f" and {count - len(head):,} more" if count > len(head) else "")
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise NsimError(f"{option} is {value!r}; choose one of {', '.join(choices)}.")

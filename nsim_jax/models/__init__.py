@@ -1,0 +1,1 @@
+"""Estimators: from a table of flows to weights, and from weights to attractions."""

@@ -1,0 +1,1 @@
+"""Running searches: batches, devices, progress, checkpoints."""

@@ -1,0 +1,1 @@
+"""Searches for weights: `init` and `step`, nothing else."""

@@ -1,0 +1,17 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder NSIM_DATA, whose real tables cannot be shipped; `files` and `streams` lie beside it."""
+    folder = Path(os.environ.get("NSIM_DATA", ""))
+    if not (folder / "austria_telecom_1991").is_dir():
+        pytest.skip("NSIM_DATA does not hold the reference tables")
+    return folder.resolve()
