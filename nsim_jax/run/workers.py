@@ -1,0 +1,55 @@
+"""Threads that keep every local core or accelerator busy."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from typing import Any
+
+import jax
+
+Device = Any
+
+
+def local_devices() -> list[Device]:
+    """This process's devices, or the one that the caller chose with `jax.default_device`."""
+    chosen = jax.config.jax_default_device
+    if chosen is None or isinstance(chosen, str):
+        return jax.local_devices(backend=chosen)
+    return [chosen]
+
+
+def on_cpu() -> bool:
+    return local_devices()[0].platform == "cpu"
+
+
+def worker_devices(limit: int | None = None) -> list[Device]:
+    """The device of each worker: one worker for each accelerator, or for each core."""
+    devices = local_devices()
+    count = len(devices)
+    if on_cpu():
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        count = max(count, cores or 1)
+    return [devices[worker % len(devices)] for worker in range(min(count, limit or count))]
+
+
+def run_workers(work: Callable[[Device], bool], devices: Sequence[Device]) -> None:
+    """Call `work(device)` over and over in a thread for each device, until it returns False there.
+
+    After an error or Ctrl-C the calls in flight end, no more begin, and the exception goes to the caller.
+    """
+    x64, stop = jax.config.jax_enable_x64, threading.Event()
+
+    def loop(device: Device) -> None:
+        with jax.enable_x64(x64):
+            while not stop.is_set() and work(device):
+                pass
+
+    if len(devices) == 1:
+        return loop(devices[0])
+    with ThreadPoolExecutor(len(devices), "nsim") as pool:
+        try:
+            for future in wait([pool.submit(loop, d) for d in devices], return_when=FIRST_EXCEPTION).done:
+                future.result()
+        finally:
+            stop.set()
