@@ -1,0 +1,153 @@
+"""Newton's method on the Poisson likelihood, with the zone effects eliminated from each step.
+
+For gravity the step is exact; for a network it is Gauss-Newton with Levenberg's damping.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from nsim_jax.core.attraction import Attraction, Inputs
+from nsim_jax.core.effects import PerSide, Sides, level, pull, ratio, solve_effects, spread, sweep
+from nsim_jax.core.layout import EXACT
+from nsim_jax.core.loss import censored_poisson
+
+
+class Problem(NamedTuple):
+    inputs: Inputs
+    flow: Array
+    counts: Array
+    """How often each pair is taken; zero leaves it out."""
+    sides: Sides
+    penalty: Float[Array, " weights"]
+    """Adds `penalty * (w - anchor)^2 / 2` to the loss. Infinity holds a weight where it is."""
+    anchor: Float[Array, " weights"]
+
+
+class State(NamedTuple):
+    weights: Float[Array, " weights"]
+    effects: PerSide
+    predicted: Array
+    """Predicted flows times counts."""
+    loss: Array
+    damping: Array
+    change: Array
+    """The largest move that the last step proposed."""
+
+
+def gram(left: Array, right: Array) -> Array:
+    """Inner products over all axes but the first."""
+    cells = tuple(range(1, left.ndim))
+    return jnp.tensordot(left, right, (cells, cells), precision=EXACT)
+
+
+def supported(problem: Problem) -> Problem:
+    """Leave out constrained zones without flow: their effect is minus infinity and they say nothing."""
+    counts, observed = problem.counts, problem.counts * problem.flow
+    for side in problem.sides:
+        counts = jnp.where((side.sum(observed) + side.prior > 0)[side.index], counts, 0)
+    return problem._replace(counts=counts)
+
+
+@dataclass(frozen=True)
+class Newton:
+    attraction: Attraction
+    censored_below: int = 0
+    """Flows under this are known only to be so, and are given as zeros."""
+    passes: int = 300
+    """The most conjugate-gradient passes in a step."""
+
+    def init(self, problem: Problem, weights: Array, damping: float = 0.0) -> State:
+        log_flow = jnp.where(problem.counts > 0, self.attraction(weights, problem.inputs), -jnp.inf)
+        state = self.evaluate(problem, weights, level(log_flow, problem.sides), first=True)
+        return state._replace(damping=jnp.asarray(damping, weights.dtype))
+
+    def evaluate(self, problem: Problem, weights: Array, effects: PerSide, first: bool = False) -> State:
+        """The state at given weights, after one sweep over the effects."""
+        sides, observed = problem.sides, problem.counts * problem.flow
+        log_attraction = self.attraction(weights, problem.inputs)
+        predicted = problem.counts * jnp.exp(
+            jnp.where(problem.counts > 0, log_attraction + spread(effects, sides), 0)
+        )
+        if first or not self.censored_below:  # censored totals fall short, so they serve only as a start
+            predicted, effects = sweep(predicted, effects, sides, tuple(s.sum(observed) for s in sides))
+        each = predicted - jnp.where(observed > 0, observed * (log_attraction + spread(effects, sides)), 0)
+        if self.censored_below:
+            each = jnp.where(problem.flow > 0, each, self._censored(problem, predicted)[0])
+        loss = each.sum() + jnp.where(jnp.isinf(problem.penalty), 0, problem.penalty / 2) @ (
+            (weights - problem.anchor) ** 2
+        )
+        for effect, side, pulled in zip(effects, sides, pull(effects, sides), strict=True):
+            loss += (pulled - side.prior * (1 + effect)).sum()
+        return State(weights, effects, predicted, loss, jnp.zeros_like(loss), jnp.full_like(loss, jnp.inf))
+
+    def _censored(self, problem: Problem, predicted: Array) -> list[Array]:
+        return [problem.counts * x for x in censored_poisson(ratio(predicted, problem.counts), self.censored_below)]
+
+    def derivatives(self, problem: Problem, predicted: Array) -> tuple[Array, Array]:
+        """The loss's slope and curvature in each pair's log prediction."""
+        slope = predicted - problem.counts * problem.flow
+        if not self.censored_below:
+            return slope, predicted
+        _, hidden_slope, hidden_curvature = self._censored(problem, predicted)
+        seen = problem.flow > 0
+        return jnp.where(seen, slope, hidden_slope), jnp.where(seen, predicted, hidden_curvature)
+
+    def step(self, problem: Problem, state: State) -> State:
+        sides, free = problem.sides, jnp.isfinite(problem.penalty)
+        penalty, stiffness = jnp.where(free, problem.penalty, 0), pull(state.effects, sides)
+        slope, curvature = self.derivatives(problem, state.predicted)
+        jacobian = self.attraction.jacobian(state.weights, problem.inputs, slope.shape)
+
+        effect_slope = [side.sum(slope) + s - side.prior for side, s in zip(sides, stiffness, strict=True)]
+        right = tuple(
+            jnp.vstack([side.sum(curvature * jacobian), g]) for side, g in zip(sides, effect_slope, strict=True)
+        )
+        tolerance = jnp.clip(state.change, 1e-3, 0.03)
+        solved = solve_effects(curvature, sides, stiffness, right, tolerance, self.passes)
+        absorbed = tuple(z[:-1] for z in solved)
+
+        within = (jacobian - spread(absorbed, sides)) * jnp.sqrt(curvature)
+        hessian = gram(within, within) + jnp.diag(penalty + state.damping)
+        gradient = gram(within, ratio(slope, jnp.sqrt(curvature))[None])[:, 0]
+        gradient += penalty * (state.weights - problem.anchor)
+        for z, side, s in zip(absorbed, sides, stiffness, strict=True):
+            hessian += gram(z * s, z)
+            gradient -= gram(z, (s - side.prior)[None])[:, 0]
+
+        move = -solve_free(hessian, gradient, free)
+        effect_move = tuple(-z[-1] - jnp.dot(move, z[:-1], precision=EXACT) for z in solved)
+        return self._line_search(problem, state, move, effect_move)
+
+    def _line_search(self, problem: Problem, state: State, move: Array, effect_move: PerSide) -> State:
+        rounding = 20 * jnp.finfo(state.loss.dtype).eps * (abs(state.loss) + state.predicted.sum())
+
+        def shorten(search: tuple[Array, State]) -> tuple[Array, State]:
+            # The last try stays in place, which spares a copy of the pairs to fall back on.
+            length = jnp.where(search[0] > 1e-6, search[0] / 2, 0)
+            weights, effects = jax.tree.map(
+                lambda at, by: jnp.where(length > 0, at + length * by, at),
+                (state.weights, state.effects),
+                (move, effect_move),
+            )
+            return length, self.evaluate(problem, weights, effects)
+
+        def worse(search: tuple[Array, State]) -> Array:
+            length, loss = search[0], search[1].loss
+            return (length > 1) | ((length > 0) & ~(jnp.isfinite(loss) & (loss <= state.loss + rounding)))
+
+        length, moved = jax.lax.while_loop(worse, shorten, (jnp.full_like(state.loss, 2), state))
+        change = abs(jnp.concatenate([move, *effect_move])).max(initial=0)
+        damping = state.damping * jnp.where(length == 1, 1 / 3, 2 / jnp.maximum(length, 1 / 8))
+        return moved._replace(damping=damping, change=change)
+
+
+def solve_free(hessian: Array, right: Array, free: Array) -> Array:
+    """Solve for the `free` weights alone, scaled so that their units do not matter."""
+    scale = jnp.where(free, ratio(jnp.ones(()), jnp.sqrt(jnp.diag(hessian))), 0).astype(hessian.dtype)
+    ridge = jnp.where(scale > 0, 50 * jnp.finfo(hessian.dtype).eps, 1).astype(hessian.dtype)
+    scaled = hessian * scale * scale[:, None] + jnp.diag(ridge)
+    return (scale * jnp.linalg.solve(scaled, (scale * right.T).T).T).T
