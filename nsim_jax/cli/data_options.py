@@ -26,6 +26,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "covariates": {"metavar": "TERM", "multiple": True, "help": "NAME, log(NAME) or C(NAME). Repeatable."},
     "period": _column("The period, such as a year."),
     "zones": {"metavar": "FILE", "help": "Zone attributes and coordinates: a table or GeoJSON."},
+    "destination_zones": {"metavar": "FILE", "help": "The same for destinations, if they have their own."},
     "zone": _column("The code column of --zones."),
     "coordinates": {"metavar": "X,Y", "help": "The coordinate columns of --zones, if not lon,lat or x,y."},
     "costs": {"metavar": "FILE", "help": "Costs: a matrix or a long table."},

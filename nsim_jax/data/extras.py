@@ -5,7 +5,7 @@ from typing import Any
 
 from nsim_jax.errors import NsimError
 
-_EXTRAS = {"pyarrow": ("parquet", "Parquet"), "openmatrix": ("omx", "OMX"), "shapely": ("geo", "GeoJSON")}
+_EXTRAS = {"pyarrow": ("parquet", "Parquet"), "h5py": ("omx", "OMX"), "shapely": ("geo", "GeoJSON")}
 
 
 def optional(module: str) -> Any:

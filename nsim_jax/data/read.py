@@ -1,16 +1,16 @@
-"""From a user's table to Flows."""
+"""From a user's tables to Flows."""
 
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
+from nsim_jax.data.assemble import assemble
 from nsim_jax.data.flows import Flows
-from nsim_jax.data.tables import numbers, read_table
+from nsim_jax.data.request import Request
+from nsim_jax.data.sources import open_tables
 
 
 def read_flows(
-    data: Any,
+    data: Any = None,
     *,
     origin: str | None = None,
     destination: str | None = None,
@@ -18,77 +18,70 @@ def read_flows(
     cost: str | None = None,
     size: str | None = None,
     origin_size: str | None = None,
-    covariates: Any = (),
+    covariates: str | Sequence[str] = (),
     period: str | None = None,
+    zones: Any = None,
+    destination_zones: Any = None,
+    zone: str | None = None,
+    coordinates: str | Sequence[str] | None = None,
+    costs: Any = None,
+    absent: str | None = None,
     intrazonal: str | None = None,
-    **rest: Any,
+    max_cost: float | None = None,
+    same_zones: bool | None = None,
+    rows: str | None = None,
+    sheet: str | None = None,
+    mapping: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    like: dict[str, Any] | None = None,
 ) -> Flows:
-    """Read a clean long table."""
+    """Read and check a table of flows.
+
+    Args:
+        data: A long table or a wide matrix: a file, a frame, a NumPy matrix or a data set's name. With None,
+            the pairs are those of `costs`, or all pairs of `zones`. A `Flows` comes back as it is.
+        origin, destination, flow, cost: Columns, if not named so (the cost: `distance`).
+        size, origin_size: Columns, if not `destination_size` and `origin_size`. A `size` from the zone table
+            serves both ends.
+        covariates: Terms `name`, `log(name)` or `C(name)`. Column X of the zone table is `origin_X` and
+            `destination_X`.
+        period: The column that tells periods apart.
+        zones: A table or GeoJSON file of zones, with attributes and coordinates.
+        destination_zones: The same for destinations, where they have a table of their own.
+        zone, coordinates: The zone table's code column and its two coordinate columns, if in doubt.
+        costs: A matrix or a long table of costs; it may hold pair covariates too.
+        absent: `zero` or `unknown`: what the pairs that the table leaves out are.
+        intrazonal: `exclude` leaves out all pairs within a zone; `model` keeps them, for a term of their own.
+        max_cost: Dearer pairs are impossible.
+        same_zones: Whether an origin and a destination with one code are one place.
+        rows: `origins` or `destinations`: the rows of a matrix whose corner cell does not say.
+        sheet, mapping: The sheet of a workbook, and the mapping of an OMX file that holds the zone codes.
+        decimal, encoding: Of text files.
+        like: An earlier table's names and rules, used where they apply. `Flows.options` supplies it.
+    """
     if isinstance(data, Flows):
         return data
-    table = read_table(data)
-    source = "the table" if isinstance(data, pd.DataFrame) else str(data)
-    given = {"flow": flow, "distance": cost, "destination_size": size, "origin_size": origin_size}
-    flow, cost, size, origin_size = ((v or k) if (v or k) in table else None for k, v in given.items())
-    o, origins = pd.factorize(table[origin or "origin"].astype(str), sort=True)
-    d, destinations = pd.factorize(table[destination or "destination"].astype(str), sort=True)
-    p, periods = pd.factorize(table[period].astype(str), sort=True) if period else (0 * o, pd.Index([""]))
-    shape = (len(periods), len(origins), len(destinations))
-    cell = np.ravel_multi_index((p, o, d), shape)
-    columns, levels = {}, {}
-    for term in filter(None, (cost, size, origin_size, *covariates)):
-        name = term.removeprefix("log(").removeprefix("C(").removesuffix(")")
-        columns[name] = np.full(shape, np.nan)
-        if term.startswith("C("):
-            columns[name].flat[cell], labels = pd.factorize(table[name].astype(str), sort=True)
-            levels[name] = list(labels)
-        else:
-            columns[name].flat[cell] = numbers(table, name, source)
-    possible = np.zeros(shape, bool)
-    possible.flat[cell] = True
-    within = (origins.to_numpy()[:, None] == destinations.to_numpy())[None]
-    if intrazonal == "exclude":
-        possible &= ~within
-    elif cost and intrazonal != "model":
-        possible &= ~within | (columns[cost] > 1e-100)
-    cells = np.indices(shape, sparse=True)
-    return Flows(
-        origins,
-        destinations,
-        periods,
-        True,
-        shape,
-        *cells,
-        possible,
-        within if intrazonal == "model" else None,
-        columns,
-        levels,
-        cost,
-        origin_size,
-        size,
-        tuple(covariates),
-        cell,
-        p,
-        o,
-        d,
-        numbers(table, flow, source) if flow else None,
-        np.zeros(len(cell), bool),
-        None,
-        None,
-        None,
-        None,
-        True,
-        source,
-        {
-            "origin": origin,
-            "destination": destination,
-            "flow": flow,
-            "cost": cost,
-            "size": size,
-            "origin_size": origin_size,
-            "covariates": list(covariates),
-            "period": period,
-            "intrazonal": intrazonal,
-        },
-        (),
+    request = Request(
+        origin=origin,
+        destination=destination,
+        flow=flow,
+        cost=cost,
+        size=size,
+        origin_size=origin_size,
+        covariates=covariates,
+        period=period,
+        zone=zone,
+        coordinates=coordinates,
+        absent=absent,
+        intrazonal=intrazonal,
+        max_cost=max_cost,
+        same_zones=same_zones,
+        rows=rows,
+        mapping=mapping,
+        decimal=decimal,
+        encoding=encoding,
+        like=like or {},
     )
+    notes: list[str] = []
+    return assemble(open_tables(data, zones, destination_zones, costs, sheet, request, notes), notes)

@@ -30,7 +30,7 @@ def check_writable(path: PathLike) -> None:
     if Path(path).is_dir():
         raise NsimError(f"Cannot write {path}: it is a folder. Name a file.")
     if name.endswith((".parquet", ".omx")):
-        optional("openmatrix" if name.endswith(".omx") else "pyarrow")
+        optional("h5py" if name.endswith(".omx") else "pyarrow")
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:
