@@ -7,12 +7,11 @@ import pandas as pd
 
 from nsim_jax.data import rules
 from nsim_jax.data.attributes import Attribute, Tables, share_sizes
-from nsim_jax.data.cells import name_key
 from nsim_jax.data.costs import Coordinates, CostTable
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.layout import Layout, at_zones, in_list, on_grid, suits_grid
 from nsim_jax.data.matrices import one_system
-from nsim_jax.data.pairs import SIDES, check_codes, check_distinct
+from nsim_jax.data.pairs import check_codes, check_distinct
 from nsim_jax.data.sources import Cost, find_cost, find_flow
 from nsim_jax.errors import NsimError, first_few
 
@@ -30,6 +29,8 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
     zone_tables = set(tables.zones.values())
     if request.same_zones is None and len(zone_tables) == 2:
         same_zones = False
+    elif isinstance(cost.lookup, CostTable) and pairs.twin.max() >= 0:  # It also has the pairs not listed.
+        same_zones = rules.are_same_zones(cost.lookup.own, cost.lookup.cost, request, len(tables.zones) == 2)
     else:
         same_zones = rules.are_same_zones(pairs, cost.rows, request, len(tables.zones) == 2)
 
@@ -43,7 +44,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         cost = find_cost(tables)
         sizes, attributes = _attributes(tables, cost)
         share_sizes(sizes, pairs)
-        attributes |= {name: size for name, size in sizes.values()}
+        attributes |= dict(sizes.values())
         absent, _ = rules.count_absent(pairs, same_zones, request)
         lookup, why_not = _lookup_for_absent(tables, flow, cost, attributes)
         listed = None
@@ -129,7 +130,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
 def _attributes(tables: Tables, cost: Cost) -> tuple[Sizes, dict[str, Attribute]]:
     """The sizes by side, and all that is not the cost by name."""
     sizes = tables.sizes()
-    attributes = {name: size for name, size in sizes.values()}
+    attributes = dict(sizes.values())
     attributes |= tables.covariates({*attributes, cost.name})
     if cost.name in attributes:
         raise NsimError(f"{cost.name} is named both as the cost and as a size. Name two columns.")
@@ -152,11 +153,10 @@ def _lookup_for_absent(
     )
     if lookup is None and cost.coordinates is not None and cost.rows is not None:
         lookup = cost.coordinates.matching(tables.pairs, cost.rows)
-        lack = f"their cost is not known ({cost.name} is not the distance between the coordinates; --costs would give it)"
+        lack = f"their cost is not known ({cost.name} does not follow from the coordinates; give --costs)"
     for name, attribute in attributes.items():
         if lookup and attribute.of == "rows":
-            first, second = SIDES if name_key(name).startswith("orig") else SIDES[::-1]
-            if extended := tables.by_zone(attribute, first) or tables.by_zone(attribute, second):
+            if extended := tables.extended(name, attribute):
                 attributes[name] = extended
             else:
                 lookup, lack = None, f"their {name} is not known (a column of --costs would give it)"
@@ -225,7 +225,7 @@ def _note_sources(tables: Tables, cost: Cost, sizes: Sizes, notes: list[str]) ->
         notes.append(
             "Costs are great-circle distances in km."
             if cost.coordinates.geographic
-            else "Costs are straight-line distances in the unit of the coordinates; name them lon and lat if they are degrees."
+            else "Costs are straight lines in the coordinates' unit; if that is degrees, name them lon, lat."
         )
     if cost.kind == "costs" and tables.costs is not tables.pairs and tables.pairs.header.find(cost.name):
         notes.append(f"Costs come from {cost.source}, not from the column of {tables.pairs.source}.")

@@ -131,12 +131,22 @@ class Tables:
         count = len(pairs.codes[side])
         filled = ~np.isnan(values) if np.isnan(values.min()) else slice(None)
         values = values[filled]
-        for periods in dict.fromkeys((1, pairs.grid[0])):
+        # A gap in one period is not filled from another.
+        for periods in dict.fromkeys((1, pairs.grid[0]) if isinstance(filled, slice) else (pairs.grid[0],)):
             zone = (pairs.index[side] if periods == 1 else pairs.zone_in_period(side))[filled]
             collected = np.full(periods * count, np.nan)
             collected[zone] = values
             if (collected.take(zone) == values).all():
                 return replace(attribute, values=collected.reshape(periods, count), of=side)
+        return None
+
+    def extended(self, name: str, attribute: Attribute) -> Attribute | None:
+        """The same for whichever side it belongs to, unless the rows leave that in doubt."""
+        found = {side: of_zones for side in SIDES if (of_zones := self.by_zone(attribute, side))}
+        for side, of_zones in found.items():
+            alike = np.fmin.reduce(of_zones.values, axis=1) == np.fmax.reduce(of_zones.values, axis=1)
+            if len(found) == 1 or alike.all() or name_key(name).startswith(side[:4]):
+                return of_zones
         return None
 
     def total(self, side: str) -> np.ndarray | None:
@@ -167,7 +177,7 @@ class Tables:
         return np.nan_to_num(values, posinf=0.0).clip(0)
 
     def coordinates(self, needed: bool) -> Coordinates | None:
-        """From the zone table, or from columns such as `origin_lon`. None if some are lacking and not `needed`."""
+        """From the zone table or columns like `origin_lon`. None if some are lacking and not `needed`."""
         found = {side: self._xy(side) for side in SIDES}
         if found["origin"] is None or found["destination"] is None:
             return None
@@ -227,7 +237,7 @@ class Tables:
 
 
 def share_sizes(sizes: dict[str, tuple[str, Attribute]], pairs: Pairs) -> None:
-    """A zone listed only as an origin has that size as a destination too, if the two sizes agree elsewhere."""
+    """A zone listed only as an origin has that size as a destination too, if the two agree elsewhere."""
     if len(sizes) < 2 or any(size.of == "rows" for _, size in sizes.values()):
         return
     for side, other in OTHER_SIDE.items():

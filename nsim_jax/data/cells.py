@@ -109,10 +109,11 @@ def numbers(table: pd.DataFrame, column: Any, source: str, *, copy: bool = True)
             values[code] = float(cell)
             continue
         found = _readings(str(cell))
-        # With no other evidence, a point in a frame or a workbook is a decimal point.
+        # With no other evidence, a point in a frame is a decimal point.
         chosen = mark or ("." if "," not in str(cell) and "decimal" not in table.attrs else None)
-        if chosen in found or (chosen is None and found and not abs(found["."] - found[","]) > 0):
-            values[code] = found[chosen or "."]
+        candidates = [value for own, value in found.items() if chosen in (own, None)]
+        if candidates and not abs(candidates[0] - candidates[-1]) > 0:
+            values[code] = candidates[0]
             continue
         where = f"{source}, row {table.index[np.argmax(codes == code)]}, column {column}"
         if found:
@@ -153,11 +154,26 @@ def label(value: Any) -> str:
 
 
 def labels(values: Iterable[Any]) -> list[str]:
-    texts = [label(value) for value in values]
+    texts = [
+        value if type(value) is str and value.isalnum() and value.isascii() else label(value)
+        for value in values
+    ]
     # Whole numbers that passed through a float column on their way to the file.
     if all(not text or (text.endswith(".0") and text[:-2].isdigit()) for text in texts):
         return [text[:-2] for text in texts]
     return texts
+
+
+def loose(code: str) -> str:
+    """What is left of a code after the slips of typing and of spreadsheets."""
+    text = code.lower() if code.isascii() else unicodedata.normalize("NFKC", code).casefold()
+    return text.removesuffix(".0").rstrip(".").lstrip("0")
+
+
+def lacking_codes(source: str, codes: list[str], missing: list[str], of: str, remedy: str) -> NsimError:
+    if near := {loose(code): code for code in codes}.get(loose(missing[0])):
+        remedy = f"It has {near!r} for {missing[0]!r}: spell the codes alike, as text, in both."
+    return NsimError(f"{source} lacks {len(missing):,} of the {of}: {first_few(missing)}. {remedy}")
 
 
 def natural(text: str) -> tuple[list[Any], str]:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nsim_jax.data.cells import lacking_codes
 from nsim_jax.data.distance import EARTH_RADIUS_KM, distances, pair_distances, points
 from nsim_jax.data.layout import require_room, suits_grid
-from nsim_jax.data.pairs import SIDES, Pairs, check_distinct, loose, positions
-from nsim_jax.errors import NsimError, first_few
+from nsim_jax.data.pairs import SIDES, Pairs, check_distinct, positions
 
 Index = dict[str, np.ndarray]
 
@@ -76,14 +76,8 @@ class CostTable:
             listed = np.bincount(pairs.index[role], minlength=len(pairs.codes[role])) > 0
             lacking = listed & (positions(pairs.codes[role], own.codes[role]) < 0)
             if missing := [pairs.codes[role][k] for k in np.flatnonzero(lacking)]:
-                near = {loose(code): code for code in own.codes[role]}.get(loose(missing[0]))
-                raise NsimError(
-                    f"{own.source} lacks {len(missing):,} of the {role}s in {pairs.source}: {first_few(missing)}. "
-                    + (
-                        f"It has {near!r}: spell the codes alike."
-                        if near
-                        else f"It has {first_few(own.codes[role])}."
-                    )
+                raise lacking_codes(
+                    own.source, own.codes[role], missing, f"{role}s in {pairs.source}", "Add them."
                 )
         moved = [positions(own.codes[role], pairs.codes[role])[own.index[role]] for role in roles]
         self.rows = np.logical_and.reduce([at >= 0 for at in moved]).nonzero()[0]

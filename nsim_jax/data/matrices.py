@@ -8,14 +8,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsim_jax.data.cells import is_number, labels, name_key, numbers
+from nsim_jax.data.cells import holds_text, is_number, labels, loose, name_key, numbers
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.memory import require_memory
 
 TOTALS = frozenset({"total", "totals", "grand total", "subtotal"})
 MAYBE_TOTALS = frozenset({"all", "sum"})  # Also the codes of real airports.
 _ROLE = re.compile(r"(?<![a-z])(?:(origins?|orig|from|o)|destinations?|dest|to|d)(?![a-z])")
-_NOT_ZONES = frozenset({"origin", "destination", "flow", "distance", "cost", "lon", "lat", "population"})
+_NOT_ZONES = frozenset(
+    {
+        "origin",
+        "destination",
+        "from",
+        "flow",
+        "trips",
+        "count",
+        "distance",
+        "cost",
+        "lon",
+        "lat",
+        "population",
+    }
+)
 
 
 def one_system(origins: Collection[str], destinations: Collection[str]) -> bool:
@@ -54,33 +68,61 @@ def has_no_codes(table: pd.DataFrame) -> bool:
     return all(isinstance(axis, pd.RangeIndex) and axis.start == 0 for axis in table.axes)
 
 
+def _split(table: pd.DataFrame, in_file: bool) -> tuple[str, list[str], pd.DataFrame]:
+    """A matrix's corner cell, its rows' codes, and the rest."""
+    names = set(labels(table.columns))
+    texts = [k for k, dtype in enumerate(table.dtypes) if dtype.kind not in "fiub"]
+    index = table.index
+    if not in_file and (0 not in texts or names.intersection(labels(index))):
+        counter = index.name is None and index.dtype.kind == "i" and isinstance(table.columns[0], str)
+        if not counter or names == set(labels(index)):
+            return str(index.name or ""), labels(index), table
+    keys = set(map(loose, names))
+
+    def holds_codes(k: int) -> bool:
+        codes = set(map(loose, labels(table.iloc[:, k])))
+        if k == 0 or k in texts:
+            return bool(codes & keys)
+        return len(codes) == len(table) and codes <= keys and not is_number(str(table.columns[k]))
+
+    first = next(filter(holds_codes, sorted({*range(min(2, table.shape[1])), *texts[:3]})), 0)
+    rest = [k for k in range(table.shape[1]) if k != first]
+    return str(table.columns[first]), labels(table.iloc[:, first]), table.iloc[:, rest]
+
+
+def _spelled_alike(down: list[str], across: list[str]) -> tuple[list[str], list[str]]:
+    """Spreadsheets drop leading zeros from one axis, and people type a header in capitals."""
+    keys = [[loose(code) for code in axis] for axis in (down, across)]
+    if set(keys[0]) != set(keys[1]) or not len(set(keys[0])) == len(down) == len(across):
+        return down, across
+    spelling = dict(zip(keys[0], down, strict=True))
+    for key, code in zip(keys[1], across, strict=True):
+        spelling[key] = max(spelling[key], code, key=len)
+    return [spelling[key] for key in keys[0]], [spelling[key] for key in keys[1]]
+
+
 def from_wide(
     table: pd.DataFrame, source: str, name: str, rows: str | None, in_file: bool, notes: list[str]
 ) -> pd.DataFrame | None:
     """The long form of a matrix, with its values in column `name`; None if the table is no matrix."""
     if table.shape[1] < 1 or table.columns.nlevels > 1 or table.index.nlevels > 1:
         return None
-    index = table.index
-    plain_index = index.name is None and index.dtype.kind == "i"
-    if plain_index and not isinstance(index, pd.RangeIndex):  # Either shuffled rows, or zone numbers.
-        plain_index = set(labels(index)) != set(labels(table.columns)) and isinstance(table.columns[0], str)
-    elif plain_index:
-        plain_index = isinstance(table.columns[0], str) and set(labels(index)) != set(labels(table.columns))
-    if in_file or plain_index or table.dtypes.iloc[0].kind not in "fiub":
-        corner, down, table = str(table.columns[0]), labels(table.iloc[:, 0]), table.iloc[:, 1:]
-    else:
-        corner, down = str(index.name or ""), labels(index)
+    corner, down, table = _split(table, in_file)
     across = labels(table.columns)
+    zones = [k for k in range(len(across)) if not holds_text(table.iloc[:, k])]
+    if len(zones) < len(across) and {loose(across[k]) for k in zones} >= set(map(loose, down)):
+        table, across = table.iloc[:, zones], [across[k] for k in zones]  # Without the zones' names.
+    down, across = _spelled_alike(down, across)
     shared = set(down) & set(across)
     repeated = [
         code for axis in (down, across) for code, count in Counter(axis).items() if code and count > 1
     ]
-    if not across or (not shared and (repeated or _NOT_ZONES & set(map(name_key, across)))):
-        return None
+    if 2 * len(shared) <= min(len(set(down)), len(across)):
+        doubtful = len(zones) < len(across) or _NOT_ZONES & set(map(name_key, across)) or _mixed(across)
+        if not across or repeated or (doubtful and rows is None):
+            return None
     if repeated:
-        raise NsimError(
-            f"{source} is a matrix, but lists {first_few(repeated)} twice. Keep one row and column each."
-        )
+        raise NsimError(f"{source} is a matrix, but lists {first_few(repeated)} twice. Keep one of each.")
 
     role = _ROLE.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", corner).lower())
     unnamed = not corner or corner.startswith("Unnamed: ")
@@ -115,7 +157,14 @@ def from_wide(
     if role and rows and flip != (rows == "destinations"):
         notes.append(f"--rows does not apply to {source}, whose corner cell says {corner!r}.")
     notes.append(f"{source} is read as a matrix with {'destinations' if flip else 'origins'} in its rows.")
+    if one_system(down, across) and (odd := sorted({*down} ^ {*across})):
+        notes.append(f"On one axis of {source} only: {first_few(odd)}.")
     return cell_table(down, across, {name: values}, source, flip)
+
+
+def _mixed(header: list[str]) -> bool:
+    """Words beside numbers, as in a first row of data."""
+    return len({is_number(name) for name in header if name.casefold() not in TOTALS | MAYBE_TOTALS}) > 1
 
 
 def _margins(codes: list[str], values: np.ndarray) -> np.ndarray:

@@ -20,7 +20,9 @@ def read_omx(path: Path, source: str, wanted: Collection[str] | None, mapping: s
     """One row for each cell, and a column for each wanted matrix or for the only one."""
     h5py = optional("h5py")
     with h5py.File(path, "r") as file:
-        groups = [file[name] if isinstance(file.get(name), h5py.Group) else {} for name in ("data", "lookup")]
+        groups: list[Any] = [
+            file[name] if isinstance(file.get(name), h5py.Group) else {} for name in ("data", "lookup")
+        ]
         found = {name: item for name, item in groups[0].items() if getattr(item, "ndim", 0) == 2}
         lookups = {name: labels(item[:].tolist()) for name, item in groups[1].items() if item.ndim == 1}
         shapes = {matrix.shape for matrix in found.values()}

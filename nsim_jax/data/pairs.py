@@ -1,6 +1,5 @@
 """A table whose rows are pairs of zones: the flows, or the costs."""
 
-import unicodedata
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsim_jax.data.cells import Header, encode, natural, numbers
+from nsim_jax.data.cells import Header, encode, loose, natural, numbers
 from nsim_jax.data.matrices import MAYBE_TOTALS, TOTALS, cell_table, from_wide, has_no_codes
 from nsim_jax.data.request import Request, split_term
 from nsim_jax.data.tables import read_table, source_name
@@ -103,16 +102,10 @@ def positions(codes: list[str], among: list[str]) -> np.ndarray:
     return np.array([place.get(code, -1) for code in codes], dtype=np.intp)
 
 
-def loose(code: str) -> str:
-    """What is left of a code after the slips of typing and of spreadsheets."""
-    text = code.lower() if code.isascii() else unicodedata.normalize("NFKC", code).casefold()
-    return text.removesuffix(".0").rstrip(".").lstrip("0")
-
-
 def read_pairs(
     data: Any, request: Request, holds: str, notes: list[str], sheet: str | None = None, order: Any = None
 ) -> Pairs:
-    """Read a long table or a matrix of `holds` (flow or cost). `order(shape)` may name a bare matrix's zones."""
+    """Read a long table or a matrix of `holds`, flow or cost. `order(shape)` names a bare matrix's zones."""
     source = source_name(data, "the table" if holds == "flow" else "the cost table")
     names = {side: request.names(side, *_USUAL[side]) for side in SIDES}
     if holds == "cost":
@@ -208,23 +201,24 @@ def check_distinct(pairs: Pairs) -> np.ndarray | None:
         return None
     again = pd.Index(cell).duplicated().argmax()
     first = (cell == cell[again]).argmax()
+    remedy = (
+        "" if "period" in pairs.key_columns else ", or name the column that tells them apart with --period"
+    )
     raise NsimError(
-        f"{pairs.where(again)}: the pair is also in row {pairs.table.index[first]}. Add up or remove repeated "
-        "rows"
-        + (
-            "."
-            if "period" in pairs.key_columns
-            else ", or name the column that tells them apart with --period."
-        )
+        f"{pairs.where(again)}: the pair is also in row {pairs.table.index[first]}. "
+        f"Add up or remove repeated rows{remedy}."
     )
 
 
 def check_codes(pairs: Pairs, flow: np.ndarray | None, known: bool) -> None:
-    """Refuse totals listed as a zone and, unless a zone table makes the codes `known`, a zone spelled two ways."""
+    """Refuse totals listed as a zone and, unless the codes are `known`, a zone spelled two ways."""
+    earlier: list[str] = []
+    spellings: list[str] = []
     for role, codes in pairs.codes.items():
         if len(codes) == 1:
             continue
-        spellings = list(map(loose, codes))
+        spellings = spellings if codes == earlier else list(map(loose, codes))
+        earlier = codes
         distinct = set(spellings)
         for word in distinct & (TOTALS | MAYBE_TOTALS):
             rows = pairs.index[role] == spellings.index(word)

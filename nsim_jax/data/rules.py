@@ -83,9 +83,10 @@ def judge_rows(
     sizeless: set[str] = set()
     for side, (_, size) in sizes.items():
         if size.of == side and (lacking := np.isnan(size.values)).any():
-            kept &= ~at_zones(lacking, pairs.index, side)
-            sizeless.update(pairs.codes[side][k] for k in np.flatnonzero(lacking.any(axis=0)))
-    if sizeless and not kept.all():
+            lacking = at_zones(lacking, pairs.index, side)
+            kept &= ~lacking
+            sizeless.update(pairs.codes[side][k] for k in np.unique(pairs.index[side][lacking]))
+    if sizeless:
         zones = len({*pairs.codes["origin"], *pairs.codes["destination"]})
         notes.append(
             f"Left out for lack of a size: zone {first_few(sorted(sizeless))}{share(~kept)}. "
@@ -130,7 +131,7 @@ def judge_rows(
             "Fill it in; write inf for an impossible pair.",
         )
         impossible = judged & (cost > limit)
-        if count := np.count_nonzero(impossible):
+        if count := int(np.count_nonzero(impossible)):
             kept &= ~impossible
             why = f"a cost above {limit:g}" if request.max_cost else "an infinite cost"
             notes.append(f"Impossible, for {why}: {counted(count, 'listed pair')}{share(impossible)}.")

@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
@@ -28,23 +29,17 @@ Rows = Sequence[Sequence[str]]
 def read_delimited(
     path: Path, source: str, codes: Collection[str] | None, decimal: str | None, encoding: str | None
 ) -> pd.DataFrame:
-    with _OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-        data = io.BytesIO()
-        while block := file.read(2**26):
-            data.write(block)
-            require_memory(6 * data.tell(), f"Reading {source}", "Keep only the rows and columns you need.")
-    data.seek(0)
-    stream = io.TextIOWrapper(data, encoding or "utf-8-sig")
+    data = _load(path, source)
+    stream = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8-sig")
     lines = [line.replace("\0", "").lstrip("\ufeff") for line in islice(stream, _SAMPLE_ROWS)]
     separator = _separator(lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     records = [([cell.strip() for cell in row], reader.line_num) for row in reader]
     rows = [row for row, _ in records]
+    if rows[1:] and all(len(row) == len(rows[0]) + 1 and row[0] in rows[0] for row in rows[1:] if row):
+        rows[0].insert(0, "")  # R leaves out the corner of a matrix.
     top = _header_row(rows, codes, source)
-    body = rows[top + 1 :]
-    header = [_unescaped(cell) for cell in rows[top]]
-    if body and all(len(row) == len(header) + 1 and row[0] in header for row in body if row):
-        header.insert(0, "")  # R leaves out the corner of a matrix.
+    header, body = [_unescaped(cell) for cell in rows[top]], rows[top + 1 :]
     width = max([len(header), *map(len, body)])
 
     text = _code_columns(header, codes, width)
@@ -52,35 +47,14 @@ def read_delimited(
         marks = decimal_marks(cell for row in body for k, cell in enumerate(row[:30]) if k not in text)
         decimal = marks.pop() if len(marks) == 1 else None
     # Where 1.234 may be a thousand and more, the cells stay text until `numbers` has seen them all.
-    in_doubt = decimal is None and separator != "," and b"." in data.getvalue()
-    in_doubt = in_doubt and (separator == ";" or b"," in data.getvalue())
-
-    stream.seek(0)
-    for _ in range(records[top][1]):
-        stream.readline()
-    # A first row of empty cells sets the width, so that the parser refuses any longer row.
-    try:
-        table = pd.read_csv(
-            _Prefixed(separator.join(['""'] * width) + "\n", stream),
-            sep=separator,
-            header=None,
-            dtype=object if in_doubt else dict.fromkeys(text, object),
-            decimal=decimal or ".",
-            keep_default_na=False,
-            na_values=[""],
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        if long := re.search(r"fields in line (\d+)", str(error)):
-            raise _too_many_cells(source, int(long[1]) + records[top][1] - 1, separator) from error
-        raise NsimError(f"Cannot read {source}: a quote opens and is never closed. Close it.") from error
+    in_doubt = decimal is None and separator != "," and b"." in data and (separator == ";" or b"," in data)
+    dtype = object if in_doubt else dict.fromkeys(text, object)
+    table = _parse(stream, records[top][1], width, separator, dtype, decimal, source)
     table = table.iloc[1:].set_axis(pd.RangeIndex(records[top][1] + 1, records[top][1] + len(table)))
     for surplus in range(len(header), width):
         if (row := table[surplus].first_valid_index()) is not None:
             raise _too_many_cells(source, row, separator)
-    if b"'" in data.getvalue():
+    if re.search(rb"'\s*[=+\-@]", data):
         for k in table.columns:
             if table[k].dtype.kind == "O":
                 table[k] = table[k].map(_unescaped, na_action="ignore")
@@ -88,6 +62,53 @@ def read_delimited(
     if decimal or in_doubt:
         table.attrs["decimal"] = decimal
     return table
+
+
+def _load(path: Path, source: str) -> bytes:
+    what, remedy = f"Reading {source}", "Keep only the rows and columns that you need."
+    if path.suffix.lower() not in _OPENERS:
+        require_memory(4 * path.stat().st_size, what, remedy)
+        return path.read_bytes()
+    blocks = []
+    with _OPENERS[path.suffix.lower()](path, "rb") as file:
+        while block := file.read(2**25):
+            blocks.append(block)
+            require_memory(3 * sum(map(len, blocks)), what, remedy)
+    return b"".join(blocks)
+
+
+def _parse(
+    stream: io.TextIOBase, skip: int, width: int, separator: str, dtype: Any, decimal: str | None, source: str
+) -> pd.DataFrame:
+    """The lines after the first `skip`, under an empty row that makes the parser refuse any wider one."""
+
+    def parse(in_blocks: bool) -> pd.DataFrame:
+        stream.seek(0)
+        for _ in range(skip):
+            stream.readline()
+        return pd.read_csv(
+            _Prefixed(separator.join(['""'] * width) + "\n", stream),
+            sep=separator,
+            header=None,
+            dtype=dtype,
+            decimal=decimal or ".",
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=in_blocks,
+        )
+
+    try:
+        with warnings.catch_warnings(action="error", category=pd.errors.DtypeWarning):
+            try:
+                return parse(in_blocks=True)
+            except pd.errors.DtypeWarning:  # A column looked like numbers in some blocks only.
+                return parse(in_blocks=False)
+    except pd.errors.ParserError as error:
+        if long := re.search(r"fields in line (\d+)", str(error)):
+            raise _too_many_cells(source, int(long[1]) + skip - 1, separator) from error
+        raise NsimError(f"Cannot read {source}: a quote opens and is never closed. Close it.") from error
 
 
 def _too_many_cells(source: str, row: int, separator: str) -> NsimError:
@@ -113,7 +134,10 @@ def read_workbook(path: Path, source: str, codes: Collection[str] | None, sheet:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
             wanted = [name for name in names if sheet is None or name_key(name) == name_key(sheet)]
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in wanted}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in wanted
+            }
     except CalamineError as error:
         raise NsimError(f"Cannot read {source} as a workbook: {error}. Save it again.") from error
     if not sheets:
@@ -127,7 +151,8 @@ def read_workbook(path: Path, source: str, codes: Collection[str] | None, sheet:
     tables = [name for name in tables if _row_naming(samples[name], codes) is not None] or tables
     if len(tables) > 1:
         raise NsimError(
-            f"{source} has several sheets: {first_few(tables, shown=20)}. Name one, as in '{source}#{tables[0]}'."
+            f"{source} has several sheets: {first_few(tables, shown=20)}. "
+            f"Name one, as in '{source}#{tables[0]}'."
         )
     name = (tables or wanted)[0]
     top = _header_row(samples[name], codes, source)
@@ -136,7 +161,14 @@ def read_workbook(path: Path, source: str, codes: Collection[str] | None, sheet:
     table = pd.DataFrame(body, index=pd.RangeIndex(top + 2, top + 2 + len(body)), columns=range(len(header)))
     # Cells left of a table that does not start in column A.
     left = next(k for k in table.columns if header[k] or table[k].notna().any())
-    return _named(table.iloc[:, left:], header[left:], source)
+    text = _code_columns(header[left:], codes or (), len(header))
+    cells = (row[left:] for row in body[:_SAMPLE_ROWS])
+    marks = decimal_marks(
+        c for row in cells for k, c in enumerate(row) if isinstance(c, str) and k not in text
+    )
+    table = _named(table.iloc[:, left:], header[left:], source)
+    table.attrs["decimal"] = marks.pop() if len(marks) == 1 else None
+    return table
 
 
 def _unescaped(cell: Any) -> Any:
@@ -179,18 +211,12 @@ def _header_row(rows: Rows, codes: Collection[str] | None, source: str) -> int:
     used = sorted(k for k, count in counts.items() if 2 * count >= len(lower)) or sorted(counts)
     needed = set(used[1:] or used)  # The first column may be an index, with no name.
     top = next((k for k, cells in enumerate(filled) if needed <= cells), None)
-    widest = max(map(len, filled[:top]), default=0)
-    if top is None or (
-        widest > 2 and any(map(is_number, rows[top])) and rows[top][used[0]] not in rows[top][1:]
-    ):
-        # A row above has names, though not for every column.
-        candidates = [k for k, cells in enumerate(filled[:top]) if len(cells) == widest]
-        if top is None or 2 * widest > len(needed):
-            top = candidates[0]
+    if top is None or any(map(is_number, rows[top][used[0] + 1 :])):
+        # A header may leave a column nameless, and then the row found is one of data.
+        above = [k for k, cells in enumerate(filled[:top]) if top is None or 2 * len(cells) > len(used) + 1]
+        top = max(above, key=lambda k: len(filled[k]), default=top or 0)
     if rows[top][0] and all(is_number(cell) for cell in rows[top] if cell):
-        raise NsimError(
-            f"{source} has no header: row {top + 1} holds only numbers. Add a row of column names."
-        )
+        raise NsimError(f"{source} has no header: row {top + 1} holds only numbers. Add a row of names.")
     return top
 
 
@@ -206,8 +232,8 @@ def _named(table: pd.DataFrame, header: Sequence[str], source: str) -> pd.DataFr
     """Name the columns, and drop the rows and nameless columns that are empty."""
     if repeated := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
         raise NsimError(
-            f"{source} has several columns named {first_few(map(repr, repeated))}, so it lacks a header or is "
-            "laid out as a report. Save a plain table with one row of distinct column names."
+            f"{source} has several columns named {first_few(map(repr, repeated))}, so it lacks a header "
+            "or is laid out as a report. Save a plain table with one row of distinct column names."
         )
     kept = [k for k, name in enumerate(header) if name or table.iloc[:, k].notna().any()]
     table = table.iloc[:, kept] if len(kept) < table.shape[1] else table

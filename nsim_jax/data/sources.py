@@ -8,12 +8,13 @@ import numpy as np
 from nsim_jax.data.attributes import Tables
 from nsim_jax.data.cells import name_key
 from nsim_jax.data.costs import Coordinates, CostTable
-from nsim_jax.data.layout import require_room
+from nsim_jax.data.layout import BYTES_PER_PAIR
 from nsim_jax.data.matrices import cell_table
 from nsim_jax.data.pairs import SIDES, Axes, Pairs, read_pairs
 from nsim_jax.data.request import Request, split_term
 from nsim_jax.data.zones import Zones
 from nsim_jax.errors import NsimError, first_few
+from nsim_jax.memory import require_memory
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,9 @@ def open_tables(
         pairs = cost_pairs = read_pairs(costs, request, "cost", notes, sheet, zone_order)
     elif len(sides) == 2:
         origins, destinations = (sides[side].own_codes() for side in SIDES)
-        require_room(len(origins) * len(destinations), (1, len(origins), len(destinations)), None)
+        count = len(origins) * len(destinations)
+        remedy = "Give a table of the pairs that matter."
+        require_memory(2 * BYTES_PER_PAIR * count, f"A table of all {count:,} pairs of zones", remedy)
         table = cell_table(origins, destinations, {}, "the zone table")
         table.attrs.clear()
         pairs, cost_pairs = read_pairs(table, request, "flow", notes), None
@@ -91,7 +94,8 @@ def find_flow(tables: Tables, notes: list[str]) -> tuple[str | None, np.ndarray 
     if column is None:
         if others and not request.like and pairs is not tables.costs:
             notes.append(
-                f"{pairs.source} has no column named flow; --flow can name one of {first_few(others, shown=12)}."
+                f"{pairs.source} has no column named flow; "
+                f"--flow can name one of {first_few(others, shown=12)}."
             )
         return None, None
     flow = pairs.numbers(column, copy=True)
@@ -140,8 +144,8 @@ def find_cost(tables: Tables) -> Cost:
         earlier == "costs" or (earlier == "column" and name_key(names[0]) != "distance")
     ):
         raise NsimError(
-            f"The fit's cost was {names[0]} from a table, and {pairs.source} has only coordinates. Give the costs "
-            "with --costs or --cost, or give --cost distance if distances between the coordinates will do."
+            f"The fit's cost was {names[0]} from a table, and {pairs.source} has only coordinates. "
+            "Give --costs or --cost; with --cost distance, the distances between the coordinates are used."
         )
     return Cost(names[0], coordinates.at(pairs.index), "coordinates", pairs.source, coordinates, coordinates)
 

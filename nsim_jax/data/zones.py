@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsim_jax.data.cells import Header, labels, name_key, numbers
+from nsim_jax.data.cells import Header, labels, lacking_codes, loose, name_key, numbers
 from nsim_jax.data.geometry import with_centres
-from nsim_jax.data.pairs import loose
 from nsim_jax.data.request import Request
 from nsim_jax.data.tables import read_table, source_name
 from nsim_jax.errors import NsimError, first_few
@@ -60,13 +59,8 @@ class Zones:
         elif not self.codes:
             self._find_codes(wanted, notes)
         if missing := sorted(wanted.difference(self.codes)):
-            near = {loose(code): code for code in self.codes}.get(loose(missing[0]))
             remedy = "Add them, or name the column of codes with --zone."
-            if near:
-                remedy = f"It has {near!r} for {missing[0]!r}: spell the codes alike, as text, in both."
-            raise NsimError(
-                f"{self.source} lacks {len(missing):,} of the zones in {other}: {first_few(missing)}. {remedy}"
-            )
+            raise lacking_codes(self.source, self.codes, missing, f"zones in {other}", remedy)
         if unused := len(set(self.codes) - wanted - {""}):
             notes.append(f"{unused:,} of the zones in {self.source} are not in {other} and take no part.")
 
@@ -87,7 +81,8 @@ class Zones:
             return
         if len({tuple(map(loose, columns[name])) for name in likely}) > 1:
             raise NsimError(
-                f"The columns {first_few(likely)} of {self.source} could each hold the zone codes. Choose with --zone."
+                f"The columns {first_few(likely)} of {self.source} could each hold the zone codes. "
+                "Choose with --zone."
             )
         self.code_column = max(likely or [*usual, *columns], key=shared.__getitem__)
         self.codes = columns[self.code_column]
@@ -130,7 +125,8 @@ class Zones:
             found = [pair for pair in found if None not in pair]
             if len(found) > 1:
                 raise NsimError(
-                    f"{self.source} has several sets of coordinates. Choose with --coordinates {found[0][0]},{found[0][1]}."
+                    f"{self.source} has several sets of coordinates. "
+                    f"Choose with --coordinates {found[0][0]},{found[0][1]}."
                 )
             if found:
                 return *found[0], (across, up) in GEOGRAPHIC_AXES
