@@ -10,6 +10,10 @@ _HOMES = {
     "NsimError": "errors",
     "Flows": "data.flows",
     "read_flows": "data.read",
+    "fit": "api.fitting",
+    "Fit": "api.fitted",
+    "load": "api.fitted",
+    "compare": "api.comparison",
     "reproduce": "api.reproduce",
 }
 __all__ = list(_HOMES)

@@ -27,7 +27,9 @@ def write(
 
 
 @contextmanager
-def reading(path: PathLike, kind: str, version: int) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+def reading(
+    path: PathLike, kind: str, version: int
+) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """Yield the header and arrays. A missing or misshapen entry met in the block counts as damage."""
     try:
         with zipfile.ZipFile(path) as archive:

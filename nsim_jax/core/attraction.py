@@ -1,12 +1,14 @@
 """Log attractions as functions of a flat vector of weights, with their Jacobians."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from nsim_jax.core.layout import EXACT
+from nsim_jax.core.product_units import product_units
 
 
 class Inputs(NamedTuple):
@@ -17,10 +19,15 @@ class Inputs(NamedTuple):
     """Added with a coefficient of one; minus infinity closes a pair."""
 
 
-class Attraction(Protocol):
+Attraction = Callable[[Array, Inputs], Array]
+
+
+class Differentiable(Protocol):
     def __call__(self, weights: Float[Array, " weights"], inputs: Inputs) -> Array: ...
 
-    def jacobian(self, weights: Float[Array, " weights"], inputs: Inputs, shape: tuple[int, ...]) -> Array: ...
+    def jacobian(
+        self, weights: Float[Array, " weights"], inputs: Inputs, shape: tuple[int, ...]
+    ) -> Array: ...
 
 
 def stacked(terms: tuple[Array, ...], shape: tuple[int, ...], dtype: jnp.dtype) -> Array:
@@ -49,22 +56,37 @@ class Network:
     width: int
     """How many terms, counted from the first, feed the units."""
 
-    def split(self, weights: Array, terms: int) -> tuple[Array, Array, Array]:
-        """The linear weights, each unit's `v`, and each unit's `(beta, b)`."""
-        units = weights[terms:].reshape(-1, self.width + 2)
-        return weights[:terms], units[:, 0], units[:, 1:]
+    def _units(self, weights: Array, inputs: Inputs) -> Float[Array, "units width+2"]:
+        """After the linear weights, each unit has `(v, beta.., b)`."""
+        return weights[len(inputs.terms) :].reshape(-1, self.width + 2)
 
-    def _units(self, inner: Array, inputs: Inputs) -> Array:
-        columns = inner.T.reshape(self.width + 1, -1, *(1,) * inputs.terms[0].ndim)
-        return jnp.tanh(sum((columns[k] * inputs.terms[k] for k in range(self.width)), columns[-1]))
+    def _activation(self, unit: Array, inputs: Inputs) -> Array:
+        return jnp.tanh(LogLinear()(unit[1:], Inputs(inputs.terms[: self.width], unit[-1])))
 
     def __call__(self, weights: Float[Array, " weights"], inputs: Inputs) -> Array:
-        linear, outer, inner = self.split(weights, len(inputs.terms))
-        return LogLinear()(linear, inputs) + jnp.tensordot(outer, self._units(inner, inputs), 1, precision=EXACT)
+        def add_unit(total: Array, unit: Array) -> tuple[Array, None]:
+            return total + unit[0] * self._activation(unit, inputs), None
+
+        # A loop, so that the pairs are held once and not once for each unit.
+        units = self._units(weights, inputs)
+        return jax.lax.scan(add_unit, LogLinear()(weights, inputs), units, unroll=3)[0]
 
     def jacobian(self, weights: Float[Array, " weights"], inputs: Inputs, shape: tuple[int, ...]) -> Array:
-        _, outer, inner = self.split(weights, len(inputs.terms))
-        units = jnp.broadcast_to(self._units(inner, inputs), (len(outer), *shape))
-        slope = outer.reshape(-1, *(1,) * len(shape)) * (1 - units**2)
-        by_unit = jnp.stack([units, *(slope * term for term in inputs.terms[: self.width]), slope], 1)
-        return jnp.concatenate([stacked(inputs.terms, shape, weights.dtype), by_unit.reshape(-1, *shape)])
+        one = jnp.ones((), weights.dtype)
+        feeding = stacked((one, *inputs.terms[: self.width], one), shape, weights.dtype)
+
+        def fill_unit(number: Array, jacobian: Array) -> Array:
+            unit, start = self._units(weights, inputs)[number], len(inputs.terms) + number * len(feeding)
+            activation = jnp.broadcast_to(self._activation(unit, inputs), shape)
+            rows = (unit[0] * (1 - activation**2) * feeding).at[0].set(activation)
+            return jax.lax.dynamic_update_slice_in_dim(jacobian, rows, start, 0)
+
+        jacobian = jnp.zeros((len(weights), *shape), weights.dtype)
+        jacobian = jacobian.at[: len(inputs.terms)].set(stacked(inputs.terms, shape, weights.dtype))
+        units = len(self._units(weights, inputs))
+        return jax.lax.fori_loop(0, units, fill_unit, jacobian) if units else jacobian
+
+
+def fischer(weights: Float[Array, " weights"], inputs: Inputs) -> Array:
+    """The paper's signed product units, on scaled size and cost. NaN where their sum is negative."""
+    return jnp.log(product_units(weights.reshape(3, -1), *inputs.terms)) + inputs.offset

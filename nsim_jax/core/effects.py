@@ -72,7 +72,9 @@ def solve_effects(
     The first side is eliminated and the second found by conjugate gradients, which need far fewer passes
     than alternating between the sides when most flow is local.
     """
-    inverse = [ratio(jnp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)]
+    inverse = [
+        ratio(jnp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)
+    ]
     if len(sides) < 2:
         return tuple(r * i for r, i in zip(right, inverse, strict=True))
     first, second = sides

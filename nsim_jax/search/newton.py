@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from nsim_jax.core.attraction import Attraction, Inputs
+from nsim_jax.core.attraction import Differentiable, Inputs
 from nsim_jax.core.effects import PerSide, Sides, level, pull, ratio, solve_effects, spread, sweep
 from nsim_jax.core.layout import EXACT
 from nsim_jax.core.loss import censored_poisson
@@ -32,16 +32,27 @@ class State(NamedTuple):
     effects: PerSide
     predicted: Array
     """Predicted flows times counts."""
-    loss: Array
+    misfit: Array
+    """The loss without penalties, which may therefore change between steps."""
     damping: Array
     change: Array
     """The largest move that the last step proposed."""
+    gain: Array
+    """By how much the last step lowered the loss."""
 
 
 def gram(left: Array, right: Array) -> Array:
     """Inner products over all axes but the first."""
     cells = tuple(range(1, left.ndim))
     return jnp.tensordot(left, right, (cells, cells), precision=EXACT)
+
+
+def partial_out(columns: Array, absorbed: PerSide, sides: Sides, scale: Array) -> Array:
+    """What the zone effects leave of each column, times `scale`."""
+    if not len(columns):
+        return columns
+    # One column at a time: as a single loop feeding a matrix product, XLA's CPU code is not vectorised.
+    return jax.lax.map(lambda each: (each[0] - spread(each[1], sides)) * scale, (columns, absorbed))
 
 
 def supported(problem: Problem) -> Problem:
@@ -52,9 +63,19 @@ def supported(problem: Problem) -> Problem:
     return problem._replace(counts=counts)
 
 
+def penalised_loss(problem: Problem, state: State) -> Array:
+    penalty = jnp.where(jnp.isinf(problem.penalty), 0, problem.penalty)
+    loss = state.misfit + (penalty * (state.weights - problem.anchor) ** 2).sum() / 2
+    for effect, side, pulled in zip(
+        state.effects, problem.sides, pull(state.effects, problem.sides), strict=True
+    ):
+        loss += (pulled - side.prior * (1 + effect)).sum()
+    return loss
+
+
 @dataclass(frozen=True)
 class Newton:
-    attraction: Attraction
+    attraction: Differentiable
     censored_below: int = 0
     """Flows under this are known only to be so, and are given as zeros."""
     passes: int = 300
@@ -77,15 +98,14 @@ class Newton:
         each = predicted - jnp.where(observed > 0, observed * (log_attraction + spread(effects, sides)), 0)
         if self.censored_below:
             each = jnp.where(problem.flow > 0, each, self._censored(problem, predicted)[0])
-        loss = each.sum() + jnp.where(jnp.isinf(problem.penalty), 0, problem.penalty / 2) @ (
-            (weights - problem.anchor) ** 2
-        )
-        for effect, side, pulled in zip(effects, sides, pull(effects, sides), strict=True):
-            loss += (pulled - side.prior * (1 + effect)).sum()
-        return State(weights, effects, predicted, loss, jnp.zeros_like(loss), jnp.full_like(loss, jnp.inf))
+        unknown = jnp.full((), jnp.inf, weights.dtype)
+        return State(weights, effects, predicted, each.sum(), jnp.zeros_like(unknown), unknown, unknown)
 
     def _censored(self, problem: Problem, predicted: Array) -> list[Array]:
-        return [problem.counts * x for x in censored_poisson(ratio(predicted, problem.counts), self.censored_below)]
+        return [
+            problem.counts * x
+            for x in censored_poisson(ratio(predicted, problem.counts), self.censored_below)
+        ]
 
     def derivatives(self, problem: Problem, predicted: Array) -> tuple[Array, Array]:
         """The loss's slope and curvature in each pair's log prediction."""
@@ -104,15 +124,17 @@ class Newton:
 
         effect_slope = [side.sum(slope) + s - side.prior for side, s in zip(sides, stiffness, strict=True)]
         right = tuple(
-            jnp.vstack([side.sum(curvature * jacobian), g]) for side, g in zip(sides, effect_slope, strict=True)
+            jnp.vstack([side.sum(curvature * jacobian), g])
+            for side, g in zip(sides, effect_slope, strict=True)
         )
         tolerance = jnp.clip(state.change, 1e-3, 0.03)
         solved = solve_effects(curvature, sides, stiffness, right, tolerance, self.passes)
         absorbed = tuple(z[:-1] for z in solved)
 
-        within = (jacobian - spread(absorbed, sides)) * jnp.sqrt(curvature)
+        root = jnp.sqrt(curvature)
+        within = partial_out(jacobian, absorbed, sides, root)
         hessian = gram(within, within) + jnp.diag(penalty + state.damping)
-        gradient = gram(within, ratio(slope, jnp.sqrt(curvature))[None])[:, 0]
+        gradient = gram(within, ratio(slope, root)[None])[:, 0]
         gradient += penalty * (state.weights - problem.anchor)
         for z, side, s in zip(absorbed, sides, stiffness, strict=True):
             hessian += gram(z * s, z)
@@ -123,7 +145,8 @@ class Newton:
         return self._line_search(problem, state, move, effect_move)
 
     def _line_search(self, problem: Problem, state: State, move: Array, effect_move: PerSide) -> State:
-        rounding = 20 * jnp.finfo(state.loss.dtype).eps * (abs(state.loss) + state.predicted.sum())
+        before = penalised_loss(problem, state)
+        rounding = 20 * jnp.finfo(before.dtype).eps * (abs(before) + (problem.counts * problem.flow).sum())
 
         def shorten(search: tuple[Array, State]) -> tuple[Array, State]:
             # The last try stays in place, which spares a copy of the pairs to fall back on.
@@ -136,13 +159,13 @@ class Newton:
             return length, self.evaluate(problem, weights, effects)
 
         def worse(search: tuple[Array, State]) -> Array:
-            length, loss = search[0], search[1].loss
-            return (length > 1) | ((length > 0) & ~(jnp.isfinite(loss) & (loss <= state.loss + rounding)))
+            length, loss = search[0], penalised_loss(problem, search[1])
+            return (length > 1) | ((length > 0) & ~(jnp.isfinite(loss) & (loss <= before + rounding)))
 
-        length, moved = jax.lax.while_loop(worse, shorten, (jnp.full_like(state.loss, 2), state))
-        change = abs(jnp.concatenate([move, *effect_move])).max(initial=0)
+        length, moved = jax.lax.while_loop(worse, shorten, (jnp.full_like(before, 2), state))
+        change = abs(jnp.concatenate([move, *effect_move])).max(initial=0.0)
         damping = state.damping * jnp.where(length == 1, 1 / 3, 2 / jnp.maximum(length, 1 / 8))
-        return moved._replace(damping=damping, change=change)
+        return moved._replace(damping=damping, change=change, gain=before - penalised_loss(problem, moved))
 
 
 def solve_free(hessian: Array, right: Array, free: Array) -> Array:

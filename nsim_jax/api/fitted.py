@@ -1,0 +1,224 @@
+"""A fitted model, as users hold it."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import cached_property, partial
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsim_jax.api import scenario, screening, storage
+from nsim_jax.api.curves import decay_curve, rising_note
+from nsim_jax.api.intervals import interval
+from nsim_jax.api.predictor import Predictor
+from nsim_jax.api.reporting import write_report
+from nsim_jax.api.summary import Result, Summary, number
+from nsim_jax.api.tables import pair_frames, row_frames
+from nsim_jax.data.flows import Flows
+from nsim_jax.data.write import check_writable, write_table
+from nsim_jax.files import PathLike
+from nsim_jax.models.model import Estimate
+from nsim_jax.models.profile import Profile, profile_of
+from nsim_jax.models.response import elasticities
+from nsim_jax.models.settings import Settings
+
+_CONSTRAINT_WORDS = {
+    "origin": "Origin-constrained",
+    "destination": "Destination-constrained",
+    "double": "Doubly constrained",
+    "none": "Unconstrained",
+}
+
+
+class Fit(Result):
+    """Made by `fit` and `load`. `flows` is the table that was fitted, and None after `load`."""
+
+    def __init__(
+        self,
+        estimate: Estimate,
+        settings: Settings,
+        source: str,
+        options: dict[str, Any],
+        flows: Flows | None = None,
+        profile: Profile | None = None,
+    ) -> None:
+        self.model, self.settings, self.source, self.flows = estimate.model, settings, source, flows
+        self.statuses = estimate.statuses
+        self._estimate, self._options, self._profile = estimate, options, profile
+
+    @property
+    def profile(self) -> Profile:
+        """Worked out on first use, from predictions for the fitted table."""
+        if self._profile is None:
+            assert self.flows is not None
+            self._profile = profile_of(self.model, self.flows)
+        return self._profile
+
+    @property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.model, self.profile, self._options)
+
+    @cached_property
+    def coef(self) -> pd.Series:
+        """Gravity's coefficients, or a network's elasticities averaged over trips, under the same names."""
+        named = self._estimate.coefficients
+        if self.model.kind in ("neural", "paper"):
+            named = {
+                name: v[0]
+                for name, v in elasticities(self.model, self.model.weights, self.profile.trips).items()
+            }
+        return pd.Series(named, dtype=float, name="coef")
+
+    @cached_property
+    def replicate_coef(self) -> pd.DataFrame:
+        """`coef` in each bootstrap replicate."""
+        if (replicates := self.model.replicates) is None:
+            return pd.DataFrame(columns=self.coef.index, dtype=float)
+        if self.model.kind in ("neural", "paper"):
+            return pd.DataFrame(elasticities(self.model, replicates, self.profile.trips))
+        return pd.DataFrame(replicates.attraction, columns=[term.name for term in self.model.terms])[
+            self.coef.index
+        ]
+
+    @property
+    def vcov(self) -> pd.DataFrame:
+        """The sandwich covariance of gravity's coefficients, or else that of the replicates."""
+        if self._estimate.covariance is None:
+            return self.replicate_coef.cov()
+        return pd.DataFrame(self._estimate.covariance, self.coef.index, self.coef.index)
+
+    @property
+    def se(self) -> pd.Series:
+        """Standard errors; NaN for a fixed coefficient, and for a network without replicates."""
+        variance = np.diag(self.vcov if self._estimate.covariance is None else self._estimate.covariance)
+        return pd.Series(np.sqrt(np.where(variance >= 0, variance, np.nan)), self.coef.index, name="se")
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """On the fitted table. `compare` measures on held-out flows."""
+        return dict(self.profile.metrics)
+
+    @property
+    def pairs(self) -> int:
+        return self.profile.pairs
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = [*self._estimate.notes, *rising_note(self.model, self.profile)]
+        if troubles := Counter(status for status in self.statuses if status != "converged"):
+            counts = "; ".join(f"{count} {status}" for status, count in troubles.items())
+            kept = 0 if self.model.replicates is None else len(self.model.replicates.attraction)
+            notes.append(f"Of {len(self.statuses)} replicates, {counts}. Intervals rest on {kept}.")
+        return notes
+
+    def tidy(self, level: float = 0.9) -> pd.DataFrame:
+        """Each coefficient with its standard error and interval: from the replicates if any, else normal."""
+        low, high = interval(self.coef.to_numpy(), self.replicate_coef.to_numpy(), level)
+        if self.model.replicates is None:
+            margin = NormalDist().inv_cdf((1 + level) / 2) * self.se
+            low, high = self.coef - margin, self.coef + margin
+        return pd.DataFrame({"coef": self.coef, "se": self.se, "low": low, "high": high}).rename_axis("term")
+
+    def decay_curve(self, costs: Any = None, level: float = 0.9) -> pd.DataFrame:
+        """Attraction by cost, relative to the median trip's, and its elasticity, each with a bootstrap band."""
+        return decay_curve(self.model, self.profile, costs, level)
+
+    @property
+    def title(self) -> str:
+        kind = {"gravity": f"{self.settings.decay} gravity", "paper": "product-unit"}.get(
+            self.model.kind, self.model.kind
+        )
+        return f"{_CONSTRAINT_WORDS[self.model.constraint]} {kind} model of {self.source}"
+
+    def summary(self) -> Summary:
+        scores, table = self.metrics, self.tidy().reset_index()
+        finding = f"{self.pairs:,} pairs."
+        if scores:
+            finding += (
+                f" On the fitted flows, {scores['cpc']:.0%} of the flow is placed on the right pair (CPC), and the mean "
+                f"cost is {number(scores['mean_cost_predicted'])} against {number(scores['mean_cost_observed'])} observed."
+            )
+        heading = (
+            "Elasticities, averaged over trips" if self.model.kind in ("neural", "paper") else "Coefficients"
+        )
+        if table["se"].isna().all():
+            table = table[["term", "coef"]]
+            heading += " (fit with replicates for intervals)" * (self.model.kind in ("neural", "paper"))
+        else:
+            errors = "bootstrap" if self._estimate.covariance is None else "robust"
+            errors = f"clustered ({self.settings.cluster})" if self.settings.cluster else errors
+            heading += f", {errors} standard errors and 90% {'normal' if self.model.replicates is None else 'bootstrap'} intervals"
+        tables = {heading: table} | ({"Fit": pd.DataFrame([scores]).iloc[:, :5]} if scores else {})
+        return Summary(self.title, finding, tables, tuple(self.notes))
+
+    def predict(
+        self, data: Any = None, *, all_pairs: bool = False, out: PathLike | None = None, **options: Any
+    ) -> Any:
+        """Predict each row of `data`, by default the fitted table. Further keywords go to `read_flows`.
+
+        Returns a DataFrame with the notes in `attrs["notes"]`. With `out`, the rows stream to that file and
+        the notes are returned. `all_pairs` gives every pair that takes part, listed or not.
+        """
+        if out is not None:
+            check_writable(out)
+        flows = self._predictor.read(self.flows if data is None and not options else data, options)
+        notes = list(flows.notes)
+        predicted = self._predictor.predict(flows, notes)[1]
+        frames = (pair_frames if all_pairs else row_frames)(flows, predicted)
+        if out is not None:
+            write_table(frames, out)
+            return notes
+        frame = pd.concat(frames, ignore_index=True)
+        frame.attrs["notes"] = notes
+        return frame
+
+    def scenario(self, base: Any, changed: Any, **keywords: Any) -> scenario.Scenario:
+        """How flows change from `base` to `changed`, with intervals.
+
+        Keywords: `level` (0.9), `out` and `report` (files to write), and those of `read_flows`.
+        """
+        return self._study(partial(scenario.run, self._predictor, base, changed), "pairs", **keywords)
+
+    def scenarios(
+        self, base: Any, changed: Mapping[str, Any], *, by: str = "mean_cost", **keywords: Any
+    ) -> screening.Ranking:
+        """Named scenarios, ranked by the fall in `mean_cost` or the rise in `flow` or in `opened_inflow`."""
+        return self._study(
+            partial(screening.rank_scenarios, self._predictor, base, changed, by), "ranking", **keywords
+        )
+
+    def sites(self, base: Any, candidates: Any, **keywords: Any) -> screening.Sites:
+        """Open each destination of `candidates` alone, and rank them by the flow that they draw."""
+        return self._study(
+            partial(screening.rank_sites, self._predictor, base, candidates), "table", **keywords
+        )
+
+    def _study(
+        self,
+        study: Callable[[float, dict[str, Any]], Any],
+        table: str,
+        *,
+        level: float = 0.9,
+        out: PathLike | None = None,
+        report: PathLike | None = None,
+        **options: Any,
+    ) -> Any:
+        if out is not None:
+            check_writable(out)
+        result = study(level, options)
+        if out is not None:
+            write_table(getattr(result, table), out)
+        write_report(result, report, self)
+        return result
+
+    def save(self, path: PathLike) -> None:
+        storage.write(
+            path, storage.Saved(self._estimate, self.settings, self.source, self._options, self.profile)
+        )
+
+
+def load(path: PathLike) -> Fit:
+    """Open a model that `Fit.save` wrote. No code in the file is run."""
+    return Fit(**storage.read(path)._asdict())

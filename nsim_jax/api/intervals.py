@@ -1,0 +1,23 @@
+"""Bootstrap intervals."""
+
+import numpy as np
+
+from nsim_jax.errors import NsimError
+
+NO_REPLICATES = (
+    "This model has no bootstrap replicates, so the intervals are empty. "
+    "Fit it with --replicates 60 (in Python, replicates=60)."
+)
+
+
+def interval(estimate: np.ndarray, replicates: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """Percentiles over the leading axis, stretched to hold the estimate. NaN without replicates."""
+    if not 0 < level < 1:
+        raise NsimError(f"level is {level!r}; give a share between 0 and 1, such as 0.9.")
+    if not len(replicates):
+        return np.full(np.shape(estimate), np.nan), np.full(np.shape(estimate), np.nan)
+    # The k-th of n ordered draws leaves k / (n + 1) below it; NumPy's default would cover 87% with 60 draws.
+    ordered, count = np.sort(np.ascontiguousarray(np.moveaxis(replicates, 0, -1))), len(replicates)
+    at = np.clip((count + 1) * np.array([1 - level, 1 + level]) / 2 - 1, 0, count - 1)
+    low, high = (ordered[..., int(k)] * (1 - k % 1) + ordered[..., int(np.ceil(k))] * (k % 1) for k in at)
+    return np.minimum(low, estimate), np.maximum(high, estimate)

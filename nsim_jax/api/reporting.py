@@ -1,0 +1,17 @@
+"""Keywords that ask for a page or a plot: the one place where this layer calls the one above it."""
+
+from nsim_jax.files import PathLike
+
+
+def write_report(result: object, path: PathLike | None, fit: object = None) -> None:
+    """`fit` is the model behind a scenario."""
+    if path is not None:
+        from nsim_jax.report.page import write_page
+
+        write_page(result, path, fit)
+
+
+def write_plot(result: object, path: PathLike) -> None:
+    from nsim_jax.report.page import write_main_plot
+
+    write_main_plot(result, path)

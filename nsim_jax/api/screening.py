@@ -1,0 +1,241 @@
+"""Many candidate scenarios at once, ranked."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+from jaxtyping import Array
+
+from nsim_jax.api.intervals import NO_REPLICATES, interval
+from nsim_jax.api.predictor import Predictor
+from nsim_jax.api.scenario import same_periods
+from nsim_jax.api.summary import Result, Summary, number
+from nsim_jax.core.attraction import Attraction
+from nsim_jax.core.effects import Side
+from nsim_jax.core.layout import carry
+from nsim_jax.errors import NsimError, check_choice, first_few
+from nsim_jax.memory import memory_at_hand, require_memory
+from nsim_jax.models.allocation import Pairs, allocate, log_flows, pairs_of, predicted_flows
+from nsim_jax.models.bootstrap import batch_size
+from nsim_jax.models.changes import Summarise, Table
+from nsim_jax.models.labels import positions
+from nsim_jax.models.model import Model, Weights
+from nsim_jax.models.profile import cost_of
+from nsim_jax.models.totals import by_zone
+from nsim_jax.run.batches import map_members
+
+MEASURES = ("mean_cost", "flow", "opened_inflow")
+_SHOWN = 20
+
+
+def _estimate_and_replicates(model: Model) -> list[Weights]:
+    return [jax.tree.map(lambda each: each[None], model.weights), *filter(None, [model.replicates])]
+
+
+@dataclass(frozen=True)
+class _Measure:
+    attraction: Attraction
+
+    def __call__(self, weights: Weights, member: tuple[Table, Array]) -> Array:
+        def measure(each: Weights) -> Array:
+            outcome = Summarise(self.attraction)(member[0], each)
+            flow = outcome.origin.sum()
+            values = jnp.array([outcome.cost / flow, flow, (outcome.destination * member[1]).sum()])
+            return jnp.where(outcome.balanced, values, jnp.nan)
+
+        return jax.lax.map(measure, weights)
+
+
+def _measure_all(model: Model, members: list[tuple[Table, np.ndarray]]) -> np.ndarray:
+    """`(members, 1 + replicates, measures)`. Tables of one shape are stacked and vmapped."""
+    alike: dict[tuple, list[int]] = {}
+    for k, member in enumerate(members):
+        alike.setdefault(tuple(map(np.shape, jax.tree.leaves(member))), []).append(k)
+    results = {}
+    for group in alike.values():
+        stack = jax.tree.map(lambda *leaves: np.stack(leaves), *(members[k] for k in group))
+        size = batch_size(stack[0].setting.pairs.open[0].size, 0)
+        with jax.enable_x64(True):
+            parts = [
+                map_members(_Measure(model.attraction), w, stack, batch_size=size)
+                for w in _estimate_and_replicates(model)
+            ]
+        results |= dict(zip(group, np.concatenate(parts, 1), strict=True))
+    return np.array([results[k] for k in range(len(members))])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking(Result):
+    ranking: pd.DataFrame
+    """Best first: scenario, then `_change`, `_low` and `_high` for mean_cost, flow and opened_inflow."""
+    by: str
+    notes: list[str]
+    level: float
+
+    def summary(self) -> Summary:
+        first, measure = self.ranking.iloc[0], self.by.replace("_", " ")
+        finding = (
+            f"{first.scenario} ranks first: it changes the {measure} by {number(first[f'{self.by}_change'])}."
+        )
+        table = self.ranking[["scenario", *(f"{self.by}_{part}" for part in ("change", "low", "high"))]]
+        tables = {f"Ranking, with {self.level:.0%} intervals": table.head(_SHOWN)}
+        return Summary(f"{len(self.ranking):,} scenarios", finding, tables, tuple(self.notes))
+
+
+def rank_scenarios(
+    predictor: Predictor,
+    base_data: Any,
+    changed: Mapping[str, Any],
+    by: str,
+    level: float,
+    options: dict[str, Any],
+) -> Ranking:
+    check_choice("by", by, MEASURES)
+    if not isinstance(changed, Mapping) or not changed:
+        raise NsimError('Give the scenarios by name: {"bridge": table, "tunnel": other_table}.')
+    model, base = predictor.model, predictor.read(base_data, options)
+    notes = [*base.notes, *[NO_REPLICATES] * (model.replicates is None)]
+    setting, _, totals = predictor.baseline(base, notes)
+    served = base.destinations[by_zone(base, "destination", np.asarray(setting.pairs.open)).any(0)]
+
+    def member(name: str) -> tuple[Table, np.ndarray]:
+        flows, found = predictor.read(changed[name], options), list[str]()
+        same_periods(base, flows)
+        table = Table.of(flows, predictor.changed(flows, totals, found), cost_of(flows))
+        notes.extend(f"{name}: {note}" for note in found)
+        return table, np.tile(positions(served, flows.destinations) < 0, len(flows.periods))
+
+    before = _measure_all(
+        model, [(Table.of(base, setting, cost_of(base)), np.zeros(totals.destination.size, bool))]
+    )
+    # Only as many tables are read at a time as fit in a share of the memory.
+    at_once, names, parts = max(1, memory_at_hand() // (600 * base.possible.size)), iter(changed), []
+    while chunk := list(islice(names, at_once)):
+        parts.append(_measure_all(model, [member(name) for name in chunk]))
+    change = np.concatenate(parts) - before
+    for name in np.array(list(changed), object)[np.isnan(change[:, 0, 0])]:
+        flows = predictor.read(changed[name], options)
+        try:
+            predicted_flows(model, flows, predictor.changed(flows, totals, []))
+        except NsimError as error:
+            raise NsimError(f"Scenario {name}: {error}") from error
+
+    replicates = change[:, 1:].swapaxes(0, 1)
+    low, high = interval(change[:, 0], replicates[np.isfinite(replicates).all((1, 2))], level)
+    columns: dict[str, Any] = {"scenario": list(changed)}
+    for k, name in enumerate(MEASURES):
+        columns |= {f"{name}_change": change[:, 0, k], f"{name}_low": low[:, k], f"{name}_high": high[:, k]}
+    ranking = pd.DataFrame(columns).sort_values(
+        f"{by}_change", ascending=by == "mean_cost", ignore_index=True, kind="stable"
+    )
+    return Ranking(ranking, by, notes, level)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sites(Result):
+    ranking: pd.DataFrame
+    """site, inflow, inflow_low, inflow_high, and the share of replicates in which the site is `best`."""
+    taken: pd.DataFrame
+    """The flow that each site (rows, in rank order) takes from each existing destination (columns)."""
+    notes: list[str]
+    level: float
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The ranking, with a column `from CODE` for each existing destination."""
+        return pd.concat([self.ranking, self.taken.add_prefix("from ").reset_index(drop=True)], axis=1)
+
+    def summary(self) -> Summary:
+        first = self.ranking.iloc[0]
+        finding = (
+            f"{first.site} draws most, {number(first.inflow)}, above all from {self.taken.iloc[0].idxmax()}."
+        )
+        return Summary(
+            f"{len(self.ranking):,} candidate sites",
+            finding,
+            {f"Ranking, with {self.level:.0%} intervals": self.ranking.head(_SHOWN)},
+            tuple(self.notes),
+        )
+
+
+@dataclass(frozen=True)
+class _Open:
+    """With an origin's total held, a new destination takes the same share from each of its others."""
+
+    attraction: Attraction
+    with_taken: bool
+
+    def __call__(
+        self, shared: tuple[Table, Pairs, Array, Side], weights: Weights
+    ) -> tuple[Array, Array | None]:
+        base, pairs, origin, sites = shared
+        predicted, (effect,), _ = allocate(self.attraction, weights, base.setting)
+        (total,), (origins, destinations) = base.setting.totals, base.groups
+        log_odds = log_flows(self.attraction, weights, pairs) + (effect - jnp.log(total))[origin]
+        share = jnp.where(total[origin] > 0, jax.nn.sigmoid(log_odds), 0)
+        if not self.with_taken:
+            return sites.sum(share * total[origin]), None
+        shares = jnp.zeros((sites.prior.size, total.size)).at[sites.index, origin].add(share)
+        return shares @ total, carry(
+            predicted, shares, origins.index, destinations.index, destinations.prior.size
+        )
+
+
+def rank_sites(
+    predictor: Predictor, base_data: Any, candidates: Any, level: float, options: dict[str, Any]
+) -> Sites:
+    model = predictor.model
+    if model.constraint != "origin" or model.kind == "radiation":
+        raise NsimError(
+            "Ranking sites needs an origin-constrained neural or gravity model. For others, give one table for each scenario."
+        )
+    base, sites = predictor.read(base_data, options), predictor.read(candidates, options)
+    if len(base.periods) + len(sites.periods) > 2:
+        raise NsimError("Sites are ranked within one period. Give tables of a single period.")
+    if len(existing := sites.destinations.intersection(base.destinations)):
+        raise NsimError(
+            f"{sites.source}: {first_few(existing)} are destinations of the base already. Give candidates new codes."
+        )
+    at = positions(base.origins, sites.origins)
+    if (at < 0).any():
+        raise NsimError(
+            f"{sites.source} has origins that the base lacks: {first_few(sites.origins[at < 0])}."
+        )
+    spread_over = len(base.origins) + len(base.destinations) if len(base.shape) == 3 else base.possible.size
+    require_memory(
+        24 * len(sites.destinations) * spread_over, f"Ranking {sites.source}", "Rank fewer sites at a time."
+    )
+    notes = [*base.notes, *[NO_REPLICATES] * (model.replicates is None)]
+    pairs = pairs_of(model, sites)
+    table = Table.of(base, predictor.baseline(base, notes)[0], np.zeros(()))
+    notes += predictor.unfamiliar(sites, np.asarray(pairs.open))
+    shared = (table, pairs, at[sites.origin], Side(sites.destination, np.zeros(len(sites.destinations))))  # type: ignore[arg-type]
+    with jax.enable_x64(True):
+        (inflow, taken), *rest = (
+            map_members(
+                _Open(model.attraction, k == 0), shared, weights, batch_size=batch_size(base.possible.size, 0)
+            )
+            for k, weights in enumerate(_estimate_and_replicates(model))
+        )
+    drawn = rest[0][0] if rest else inflow[:0]
+    low, high = interval(inflow[0], drawn, level)
+    best = np.bincount(drawn.argmax(1), minlength=len(low)) / (len(drawn) or np.nan)
+    ranking = pd.DataFrame(
+        {
+            "site": sites.destinations,
+            "inflow": inflow[0],
+            "inflow_low": low,
+            "inflow_high": high,
+            "best": best,
+        }
+    )
+    ranking = ranking.sort_values("inflow", ascending=False, ignore_index=True, kind="stable")
+    losses = pd.DataFrame(
+        taken[0], sites.destinations.rename("site"), base.destinations.rename("destination")
+    )
+    return Sites(ranking, losses.loc[ranking["site"]], notes, level)

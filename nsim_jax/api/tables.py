@@ -1,0 +1,55 @@
+"""Between cells and labelled rows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsim_jax.data.flows import Flows
+from nsim_jax.data.read import read_flows
+from nsim_jax.errors import NsimError
+from nsim_jax.models.cells import take
+
+_ROWS_AT_ONCE = 500_000
+
+
+def read_training(data: Any, censored_below: int, options: dict[str, Any]) -> Flows:
+    """Under censoring, the pairs that a table leaves out are the censored ones, so they must take part."""
+    if isinstance(data, Flows) and options:
+        raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
+    return read_flows(data, **({"absent": "zero"} if censored_below else {}) | options)
+
+
+def labelled(
+    labels: Any, period: np.ndarray, origin: np.ndarray, destination: np.ndarray, **columns: Any
+) -> pd.DataFrame:
+    """Rows for positions in `labels.origins` and the like. There is a period column only where there are periods."""
+    frame = {"origin": labels.origins.take(origin), "destination": labels.destinations.take(destination)}
+    if list(labels.periods) != [""]:
+        frame["period"] = labels.periods.take(period)
+    return pd.DataFrame(frame | columns, copy=False)
+
+
+def row_frames(flows: Flows, predicted: np.ndarray) -> Iterator[pd.DataFrame]:
+    """One row for each input row: zero where the pair is impossible, and empty where it was left out."""
+    for start in range(0, len(flows.row_cell), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        cell = flows.row_cell[rows]
+        modelled = (cell >= 0) & flows.possible.ravel()[cell]
+        values = np.where(modelled, predicted.ravel()[cell], np.where(flows.row_impossible[rows], 0, np.nan))
+        yield labelled(
+            flows,
+            flows.row_period[rows],
+            flows.row_origin[rows],
+            flows.row_destination[rows],
+            predicted=values,
+        )
+
+
+def pair_frames(flows: Flows, predicted: np.ndarray) -> Iterator[pd.DataFrame]:
+    """One row for each pair that takes part, listed or not."""
+    for start in range(0, predicted.size, _ROWS_AT_ONCE):
+        cells = start + np.flatnonzero(flows.possible.ravel()[start : start + _ROWS_AT_ONCE])
+        at = take((flows.period, flows.origin, flows.destination), flows.shape, cells)
+        yield labelled(flows, *at, predicted=predicted.ravel()[cells])

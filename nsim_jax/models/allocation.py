@@ -1,0 +1,142 @@
+"""From a model's attractions to flows that meet their totals."""
+
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from nsim_jax.core.attraction import Attraction, Inputs, Network
+from nsim_jax.core.constraints import balance, margin_errors
+from nsim_jax.core.effects import PerSide, Sides, spread
+from nsim_jax.data.flows import Flows
+from nsim_jax.errors import NsimError, first_few
+from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side
+from nsim_jax.models.labels import name_pairs, positions
+from nsim_jax.models.model import Model, PairEffects, Weights
+from nsim_jax.models.terms import evaluate
+
+MARGIN_TOLERANCE = 1e-7
+
+
+class Pairs(NamedTuple):
+    """A table as one model sees it. Every array broadcasts to the cells."""
+
+    inputs: Inputs
+    origin: Array
+    """Where each cell's origin stands among the model's zone effects; `destination` likewise."""
+    destination: Array
+    open: Array
+
+
+class Setting(NamedTuple):
+    pairs: Pairs
+    counted: Array
+    """The pairs that the totals are sums over. The others follow from the same factors."""
+    sides: Sides
+    totals: PerSide
+
+
+def _pair_offsets(effects: PairEffects, flows: Flows) -> np.ndarray:
+    origin = positions(flows.origins, effects.zones)[effects.origin]
+    destination = positions(flows.destinations, effects.zones)[effects.destination]
+    here, width = (origin >= 0) & (destination >= 0), len(flows.destinations)
+    stored, values = (origin * width + destination)[here], effects.effect[here]
+    if len(flows.shape) == 3:
+        offsets = np.zeros((1, *flows.shape[1:]), np.float32)
+        offsets.reshape(-1)[stored] = values
+        return offsets
+    return np.append(values, 0)[positions(stored, flows.origin.astype(np.int64) * width + flows.destination)]  # type: ignore[arg-type]
+
+
+def pairs_of(model: Model, flows: Flows) -> Pairs:
+    inputs = evaluate(model.terms, flows)
+    is_open = flows.possible & np.isfinite(inputs.offset)
+    if model.kind == "neural":
+        inputs = inputs._replace(terms=tuple(term.astype(np.float32) for term in inputs.terms))
+    if model.pair_effects is not None:
+        inputs = inputs._replace(
+            offset=inputs.offset.astype(np.float32) + _pair_offsets(model.pair_effects, flows)
+        )
+    at = [
+        positions(getattr(model, f"{end}s"), getattr(flows, f"{end}s"))[getattr(flows, end)] for end in ENDS
+    ]
+    return Pairs(inputs, *at, is_open)  # type: ignore[arg-type, call-arg]
+
+
+def setting_of(
+    model: Model, flows: Flows, pairs: Pairs, totals: dict[str, np.ndarray], counted: np.ndarray
+) -> Setting:
+    ends = CONSTRAINED[model.constraint]
+    sides = tuple(constraint_side(flows, end) for end in ends)
+    return Setting(pairs, counted, sides, tuple(totals[end].ravel() for end in ends))  # type: ignore[arg-type]
+
+
+def log_attraction(
+    attraction: Attraction, weights: Weights, inputs: Inputs, origin: Array, destination: Array
+) -> Array:
+    # Networks are trained in float32, and run several times faster in it; the balancing stays in float64.
+    values = (weights.attraction, inputs)
+    if isinstance(attraction, Network):
+        values = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), values)
+    effects = (
+        jnp.asarray(weights.origin_effect)[origin] + jnp.asarray(weights.destination_effect)[destination]
+    )
+    return attraction(*values).astype(float) + effects  # type: ignore[arg-type]
+
+
+def log_flows(attraction: Attraction, weights: Weights, pairs: Pairs) -> Array:
+    return jnp.where(pairs.open, log_attraction(attraction, weights, *pairs[:3]), -jnp.inf)
+
+
+def flows_at(log_flow: Array, effects: PerSide, sides: Sides, totals: PerSide) -> Array:
+    factors = tuple(
+        jnp.where(total > 0, effect, -jnp.inf) for effect, total in zip(effects, totals, strict=True)
+    )
+    return jnp.exp(log_flow + spread(factors, sides))
+
+
+class Allocation(NamedTuple):
+    predicted: Array
+    effects: PerSide
+    errors: PerSide
+
+
+def allocate(attraction: Attraction, weights: Weights, setting: Setting) -> Allocation:
+    log_flow = log_flows(attraction, weights, setting.pairs)
+    effects = balance(log_flow, setting.counted & setting.pairs.open, setting.sides, setting.totals)
+    predicted = flows_at(log_flow, effects, setting.sides, setting.totals)
+    errors = margin_errors(jnp.where(setting.counted, predicted, 0), setting.sides, setting.totals)
+    return Allocation(predicted, effects, errors)
+
+
+_allocate = partial(jax.jit, static_argnums=0)(allocate)
+
+
+def check_totals(model: Model, flows: Flows, errors: PerSide) -> None:
+    for end, error in zip(CONSTRAINED[model.constraint], map(np.asarray, errors), strict=True):
+        if (missed := np.flatnonzero(~(error <= MARGIN_TOLERANCE))).size:
+            zones = getattr(flows, f"{end}s")
+            # Zones linked to a few that cannot be served miss too, but by less.
+            names = dict.fromkeys(zones[missed[np.argsort(-error[missed], kind="stable")] % len(zones)])
+            raise NsimError(
+                f"{flows.source}: no flows on the possible pairs can meet the totals of {end} {first_few(names)}. "
+                "Open more pairs to them (look at infinite costs, sizes of zero and --max-cost), or change the totals."
+            )
+
+
+def predicted_flows(model: Model, flows: Flows, setting: Setting) -> np.ndarray:
+    """Every cell's flow, zero where it takes no part."""
+    with jax.enable_x64(True):
+        allocation = _allocate(model.attraction, model.weights, setting)
+        predicted = np.asarray(allocation.predicted)
+    if not (finite := np.isfinite(predicted)).all():
+        cause = "the paper's model turns negative" if model.kind == "paper" else "the prediction overflows"
+        raise NsimError(
+            f"{flows.source}: {cause} for {name_pairs(flows, ~finite)}. Their inputs lie too far outside those of "
+            "the fit; check the units."
+        )
+    check_totals(model, flows, allocation.errors)
+    return predicted

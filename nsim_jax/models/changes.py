@@ -1,0 +1,107 @@
+"""The difference between two tables' flows in every replicate, without holding the pairs once for each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from nsim_jax.core.attraction import Attraction
+from nsim_jax.core.effects import PerSide, Side
+from nsim_jax.core.layout import sum_by
+from nsim_jax.data.flows import Flows
+from nsim_jax.memory import memory_at_hand
+from nsim_jax.models.allocation import MARGIN_TOLERANCE, Setting, allocate, flows_at, log_flows
+from nsim_jax.models.bootstrap import batch_size
+from nsim_jax.models.cells import ENDS, constraint_side, take
+from nsim_jax.models.model import Model, Weights
+from nsim_jax.run.batches import map_members
+
+
+class Outcome(NamedTuple):
+    """What is kept of one replicate's flows on one table."""
+
+    effects: PerSide
+    origin: Array
+    destination: Array
+    cost: Array
+    """The sum of flow times cost."""
+    balanced: Array
+
+
+class Table(NamedTuple):
+    setting: Setting
+    groups: tuple[Side, ...]
+    cost: Array
+
+    @classmethod
+    def of(cls, flows: Flows, setting: Setting, cost: np.ndarray) -> "Table":
+        return cls(setting, tuple(constraint_side(flows, end) for end in ENDS), cost)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Summarise:
+    attraction: Attraction
+
+    def __call__(self, table: Table, weights: Weights) -> Outcome:
+        predicted, effects, errors = allocate(self.attraction, weights, table.setting)
+        sums = (sum_by(predicted, side.index, side.prior.size) for side in table.groups)
+        met = jnp.array([(error <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
+        return Outcome(effects, *sums, (predicted * table.cost).sum(), met & jnp.isfinite(predicted.sum()))  # type: ignore[call-arg, arg-type]
+
+
+def outcomes(model: Model, table: Table, replicates: Weights) -> Outcome:
+    with jax.enable_x64(True):
+        size = batch_size(table.setting.pairs.open.size, 0)
+        return map_members(Summarise(model.attraction), table, replicates, batch_size=size)
+
+
+@dataclass(frozen=True)
+class _Difference:
+    attraction: Attraction
+
+    def __call__(self, settings: tuple[Setting, ...], member: tuple[Weights, PerSide, PerSide]) -> Array:
+        base, changed = (
+            flows_at(
+                log_flows(self.attraction, member[0], setting.pairs), effects, setting.sides, setting.totals
+            )
+            for setting, effects in zip(settings, member[1:], strict=True)
+        )
+        return changed - base
+
+
+def _block(setting: Setting, cells: np.ndarray) -> Setting:
+    """The setting on a list of cells, where -1 is a pair that the table lacks."""
+    pairs, indices = take(
+        (setting.pairs, [side.index for side in setting.sides]),
+        setting.pairs.open.shape,
+        np.maximum(cells, 0),
+    )
+    sides = tuple(side._replace(index=index) for side, index in zip(setting.sides, indices, strict=True))
+    return Setting(pairs._replace(open=pairs.open & (cells >= 0)), np.True_, sides, setting.totals)  # type: ignore[arg-type]
+
+
+def pair_changes(
+    model: Model,
+    replicates: Weights,
+    settings: list[Setting],
+    effects: list[PerSide],
+    cells: list[np.ndarray],
+) -> Iterator[np.ndarray]:
+    """`(replicates, pairs)` in blocks of pairs. Each list has an entry for the base and one for the change."""
+    count = len(replicates.attraction)
+    size = int(np.clip(memory_at_hand() // (200 * count), 1024, 2**17))
+    size = min(size, len(cells[0]))
+    for start in range(0, len(cells[0]), size):
+        taken = [each[start : start + size] for each in cells]
+        blocks = tuple(
+            _block(setting, np.resize(each, size)) for setting, each in zip(settings, taken, strict=True)
+        )
+        with jax.enable_x64(True):
+            changes = map_members(
+                _Difference(model.attraction), blocks, (replicates, *effects), batch_size=batch_size(size, 0)
+            )
+        yield changes[:, : len(taken[0])]

@@ -1,0 +1,212 @@
+"""Gravity and radiation models, by maximum likelihood with the constraints concentrated out."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from nsim_jax.core.attraction import LogLinear, stacked
+from nsim_jax.core.effects import Side, Sides
+from nsim_jax.data.flows import Flows
+from nsim_jax.errors import NsimError, first_few
+from nsim_jax.models.bootstrap import Resampler, batch_size
+from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells, rough_flows, thinned
+from nsim_jax.models.inference import covariance, identify
+from nsim_jax.models.model import Estimate, Model, Weights
+from nsim_jax.models.settings import CLUSTERS, Settings
+from nsim_jax.models.terms import (
+    DECAYS,
+    Term,
+    evaluate,
+    floored,
+    named_terms,
+    origin_specific,
+    role_term,
+    set_aside,
+)
+from nsim_jax.run.batches import map_members
+from nsim_jax.run.converge import converge
+from nsim_jax.run.options import RunOptions
+from nsim_jax.search.newton import Newton, Problem, State, supported
+
+_STEPS = 100
+_STATUS = {True: "converged", False: "did not converge"}
+# Convergence is quadratic, so the error left after a move this small is near 1e-9.
+_LAST_MOVE = 1e-4
+
+
+def gravity_terms(flows: Flows, settings: Settings, observed: np.ndarray) -> list[Term]:
+    terms = [Term("intercept", "intercept")] if settings.constraint == "none" else []
+    if settings.model == "radiation":
+        return [*terms, Term("log(radiation)", "radiation", log=True), *named_terms(flows, observed)]
+    for end in ENDS:
+        if end not in CONSTRAINED[settings.constraint] and getattr(flows, f"{end}_size_name"):
+            terms.append(role_term(flows, f"{end}_size"))
+    decay = [role_term(flows, "cost", log) for log in DECAYS[settings.decay]]
+    terms += origin_specific(flows, decay) if settings.origin_decay else decay
+    return terms + [term for term in named_terms(flows, observed) if term.name not in {t.name for t in terms}]
+
+
+def solve(newton: Newton, problem: Problem, spread: Array | float = 1.0) -> tuple[State, Array]:
+    """Maximise from `problem.anchor`. `spread` is each term's, so that convergence is judged free of units."""
+    spread = jnp.broadcast_to(spread, problem.anchor.shape)
+    terms = tuple(term / spread[k] for k, term in enumerate(problem.inputs.terms))
+    problem = problem._replace(inputs=problem.inputs._replace(terms=terms), anchor=problem.anchor * spread)
+    state, converged = converge(newton, problem, newton.init(problem, problem.anchor), _STEPS, _LAST_MOVE)
+    return state._replace(weights=state.weights / spread), converged
+
+
+class _Solution(NamedTuple):
+    weights: Array
+    free: Array
+    spread: Array
+    covariance: Array
+    converged: Array
+    idle_zones: Array
+
+
+@partial(jax.jit, static_argnums=0)
+def _estimate(newton: Newton, problem: Problem, clusters: Sides, nested: Array) -> _Solution:
+    idle = sum(
+        ((s.sum(problem.counts * problem.flow) == 0) & (s.sum(problem.counts * 1.0) > 0)).sum()
+        for s in problem.sides
+    )
+    problem = supported(problem._replace(counts=problem.counts.astype(problem.flow.dtype)))
+    design = stacked(problem.inputs.terms, problem.flow.shape, problem.flow.dtype)
+    free, spread = identify(design, problem.counts > 0, problem.sides, jnp.isfinite(problem.penalty))
+    state, converged = solve(newton, problem._replace(penalty=jnp.where(free, 0, jnp.inf)), spread)
+    slope, curvature = newton.derivatives(problem, state.predicted)
+    variance = covariance(design, slope, curvature, problem.sides, free, clusters, nested)
+    return _Solution(state.weights, free, spread, variance, converged, jnp.asarray(idle))
+
+
+@dataclass(frozen=True)
+class _Replicate:
+    newton: Newton
+
+    def __call__(self, shared: tuple[Problem, Array, Resampler], replicate: Array) -> tuple[Array, Array]:
+        problem, spread, resampler = shared
+        counts = resampler.counts(problem.counts.astype(problem.flow.dtype), replicate)
+        state, converged = solve(self.newton, supported(problem._replace(counts=counts)), spread)
+        return state.weights, converged & (counts * problem.flow).any()
+
+
+def _replicates(
+    newton: Newton, cells: Cells, cost: np.ndarray, solution: _Solution, settings: Settings, run: RunOptions
+) -> tuple[np.ndarray, np.ndarray]:
+    cells, _ = thinned(cells, rough_flows(cells, cost), settings.seed)
+    penalty = np.where(solution.free, 0, np.inf)
+    problem = cells.problem(cells.sides(settings.constraint), penalty, np.asarray(solution.weights))
+    weights, converged = map_members(
+        _Replicate(newton),
+        (problem, solution.spread, Resampler.of(cells, settings)),
+        np.arange(-1, settings.replicates, dtype=np.int32),
+        batch_size=batch_size(cells.flow.size, len(penalty)),
+        label="Replicates",
+        run=run,
+    )
+    # Replicates of a sample scatter around the sample's own estimate, which comes first.
+    return weights[1:] - weights[0] + solution.weights, converged[1:]
+
+
+def _clusters(cells: Cells, settings: Settings) -> tuple[Sides, np.ndarray]:
+    ends = CLUSTERS[settings.cluster]
+    clusters = tuple(cells.zones[end] for end in ends)
+    if len(ends) == 2:
+        pair = np.asarray(clusters[0].index, np.int64) * clusters[1].prior.size + clusters[1].index
+        distinct, index = np.unique(pair, return_inverse=True)
+        clusters += (Side(index.reshape(pair.shape), np.zeros(len(distinct))),)  # type: ignore[arg-type]
+    return clusters, np.array([end in ends for end in CONSTRAINED[settings.constraint]], bool)
+
+
+def _given(terms: list[Term], settings: Settings) -> dict[str, float]:
+    names = [term.name for term in terms]
+    if unknown := [name for name in settings.fixed if name not in names]:
+        raise NsimError(
+            f"Cannot fix {first_few(unknown)}: the model's terms are {first_few(names, shown=12)}."
+        )
+    given = {"log(radiation)": 1.0} if settings.model == "radiation" else {}
+    return given | {name: float(value) for name, value in settings.fixed.items()}
+
+
+def fit_gravity(
+    flows: Flows, observed: np.ndarray, settings: Settings, run: RunOptions, counts: np.ndarray | None = None
+) -> Estimate:
+    notes: list[str] = []
+    terms = gravity_terms(flows, settings, observed)
+    given = _given(terms, settings)
+    if not settings.censored_below:
+        marked = set_aside([term for term in terms if term.name not in given], flows, observed, notes)
+        terms = [{t.name: t for t in marked}.get(term.name, term) for term in terms]
+    start = np.array([given.get(term.name, 0.0) for term in terms])
+    model = Model(
+        settings.model,
+        settings.constraint,
+        tuple(terms),
+        Weights.without_effects(start),
+        censored_below=settings.censored_below,
+    )
+    cells = observed_cells(flows, evaluate(terms, flows), observed, counts)
+    if not cells.flow.any():
+        if missing := [term.name for term in terms if term.name not in given]:
+            raise NsimError(
+                f"{flows.source} has no flow above zero to estimate {first_few(missing)} from. Name the flow "
+                "column with --flow, or give every coefficient with --fix NAME=VALUE."
+            )
+        return Estimate(model, ["The coefficients were given, not estimated."], given)
+
+    if settings.constraint == "none" and "intercept" not in given:
+        level = sum(w * x for w, x in zip(start, cells.inputs.terms, strict=True)) + cells.inputs.offset
+        start[0] = np.log(cells.flow.max()) - np.where(cells.counts > 0, level, -np.inf).max() - 1
+    penalty = np.array([np.inf if term.name in given else 0.0 for term in terms])
+    newton = Newton(LogLinear(), settings.censored_below)
+    problem = cells.problem(cells.sides(settings.constraint), penalty, start)
+    with jax.enable_x64(True):
+        solution = _Solution(*map(np.asarray, _estimate(newton, problem, *_clusters(cells, settings))))  # type: ignore[arg-type]
+        model = replace(model, weights=Weights.without_effects(np.asarray(solution.weights)))
+        statuses: tuple[str, ...] = ()
+        if settings.replicates:
+            cost = evaluate([floored(role_term(flows, "cost"), flows)], flows).terms[0]
+            weights, converged = _replicates(newton, cells, np.asarray(cost), solution, settings, run)
+            statuses = tuple(_STATUS[bool(each)] for each in converged)
+            if converged.sum() > 1:
+                model = replace(model, replicates=Weights.without_effects(weights[converged]))
+
+    shown = np.flatnonzero(solution.free | np.isinf(penalty))
+    variance = np.where(np.outer(solution.free, solution.free), solution.covariance, np.nan)
+    coefficients = {terms[k].name: float(solution.weights[k]) for k in shown}
+    notes += _findings(terms, coefficients, solution, settings)
+    return Estimate(
+        model,
+        notes,
+        coefficients,
+        variance[np.ix_(shown, shown)],
+        statuses,
+        _STATUS[bool(solution.converged)],
+    )
+
+
+def _findings(
+    terms: list[Term], coefficients: dict[str, float], solution: _Solution, settings: Settings
+) -> list[str]:
+    notes = []
+    if dropped := [term.name for term in terms if term.name not in coefficients and term.beyond is None]:
+        notes.append(
+            f"Unidentified, and left out: {first_few(dropped, shown=12)}. The constraint absorbs such a term, "
+            "or it is collinear with earlier ones."
+        )
+    if solution.idle_zones:
+        ends = " or ".join(f"{end}s" for end in CONSTRAINED[settings.constraint])
+        notes.append(
+            f"{solution.idle_zones:,} {ends} without any flow were set aside and are predicted as zero."
+        )
+    if not solution.converged:
+        notes.append(
+            f"The fit did not converge in {_STEPS} steps: some terms or zones tell zero flows from the others "
+            "perfectly. Predictions hold, but the coefficients involved have no finite value; drop such terms."
+        )
+    return notes

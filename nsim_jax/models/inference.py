@@ -1,0 +1,67 @@
+"""Which coefficients the data identify, and their sandwich covariance."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from nsim_jax.core.effects import Sides, ratio, solve_effects
+from nsim_jax.search.newton import gram, partial_out, solve_free
+
+
+def _within(design: Array, weight: Array, sides: Sides) -> Array:
+    """The design less its weighted projection on the zone effects."""
+    right = tuple(side.sum(weight * design) for side in sides)
+    absorbed = solve_effects(weight, sides, tuple(side.prior for side in sides), right, 1e-8, 3000)
+    return partial_out(design, absorbed, sides, weight > 0)
+
+
+def identify(design: Array, used: Array, sides: Sides, free: Array) -> tuple[Array, Array]:
+    """Which free columns neither the effects nor earlier columns explain, and each column's spread.
+
+    All pairs weigh alike here, so that one vast flow cannot hide what the small ones identify.
+    """
+    weight = used.astype(design.dtype)
+    within = _within(design, weight, sides)
+    products = gram(within, within)
+    own = jnp.diag(products)
+    free &= own > 1e-18 * (design**2 * weight).sum(tuple(range(1, design.ndim)))
+
+    def eliminate(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        left, free = state
+        keep = free[k] & (left[k, k] > 1e-10 * own[k])
+        return left - jnp.where(keep, jnp.outer(left[k], left[k]) / left[k, k], 0), free.at[k].set(keep)
+
+    free = jax.lax.fori_loop(0, len(free), eliminate, (products, free))[1]
+    return free, jnp.where(free, jnp.sqrt(own / weight.sum()), 1)
+
+
+def covariance(
+    design: Array, slope: Array, curvature: Array, sides: Sides, free: Array, clusters: Sides, nested: Array
+) -> Array:
+    """Robust or clustered, with the small-sample factors of fixest and pyfixest.
+
+    Two-way clusters come as origins, destinations and pairs. `nested` marks each side that is clustered.
+    """
+    used = curvature > 0
+    # A zone's only pair is fitted exactly, and counts neither as an observation nor as an effect.
+    for _ in sides:
+        for side in sides:
+            used &= (side.sum(used.astype(slope.dtype)) > 1)[side.index]
+    ones = used.astype(slope.dtype)
+    pairs = ones.sum()
+
+    within = _within(design, curvature, sides)
+    scores = within * slope
+    parameters = free.sum() + (1 if sides else 0)
+    for k, side in enumerate(sides):
+        parameters += jnp.where(nested[k], 0, (side.sum(ones) > 0).sum() - 1)
+    if clusters:
+        groups = jnp.array([(cluster.sum(ones) > 0).sum() for cluster in clusters]).min()
+        meat = sum(gram(sums, sums) for sums in (cluster.sum(scores) for cluster in clusters[:2]))
+        if len(clusters) == 3:  # both ends, less the pairs that they share
+            meat -= gram(clusters[2].sum(scores), clusters[2].sum(scores))
+        meat *= ratio(groups * (pairs - 1), (groups - 1) * (pairs - parameters), jnp.nan)
+    else:
+        meat = gram(scores, scores) * ratio(pairs, pairs - parameters, jnp.nan)
+    bread = solve_free(gram(within * curvature, within), jnp.eye(len(free)), free)
+    return bread @ meat @ bread

@@ -1,0 +1,147 @@
+"""Where a prediction's totals come from: the table's own columns, sums of its flows, or the fit."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array
+
+from nsim_jax.core.attraction import Attraction, Inputs, LogLinear
+from nsim_jax.data.flows import Flows
+from nsim_jax.errors import NsimError, first_few
+from nsim_jax.models.allocation import Pairs, Setting, log_flows, setting_of
+from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side, zone_sums
+from nsim_jax.models.gravity import solve
+from nsim_jax.models.labels import positions
+from nsim_jax.models.model import Model, Weights
+from nsim_jax.search.newton import Newton, Problem, supported
+
+
+class Totals(NamedTuple):
+    """Labelled totals `(periods, zones)`, NaN where there is none."""
+
+    periods: Sequence[str]
+    origins: Sequence[str]
+    destinations: Sequence[str]
+    origin: np.ndarray
+    destination: np.ndarray
+
+    @classmethod
+    def of(cls, flows: Flows, values: np.ndarray, counted: np.ndarray) -> "Totals":
+        labels = (list(index) for index in (flows.periods, flows.origins, flows.destinations))
+        sums = (
+            np.where(by_zone(flows, end, counted) > 0, by_zone(flows, end, values), np.nan) for end in ENDS
+        )
+        return cls(*labels, *sums)  # type: ignore[arg-type, call-arg]
+
+    def aligned(self, flows: Flows, end: str) -> np.ndarray:
+        period = (
+            positions(self.periods, flows.periods)
+            if len(self.periods) > 1
+            else np.zeros(len(flows.periods), int)
+        )
+        zone = positions(getattr(self, f"{end}s"), getattr(flows, f"{end}s"))
+        return np.pad(getattr(self, end), (0, 1), constant_values=np.nan)[np.ix_(period, zone)]
+
+
+def by_zone(flows: Flows, end: str, values: np.ndarray) -> np.ndarray:
+    side = constraint_side(flows, end)
+    return zone_sums(values, np.asarray(side.index), side.prior.size).reshape(len(flows.periods), -1)
+
+
+def observed_flows(flows: Flows, censored_below: int) -> np.ndarray:
+    """Every cell's flow: NaN where unknown, and zero where censored."""
+    observed = flows.observed()
+    if censored_below:
+        observed[observed < censored_below] = 0
+    return observed
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _uncensored(
+    attraction: Attraction, below: int, weights: Weights, pairs: Pairs, problem: Problem
+) -> Array:
+    inputs = Inputs((), log_flows(attraction, weights, pairs))
+    problem = problem._replace(inputs=inputs, counts=problem.counts.astype(problem.flow.dtype))
+    return solve(Newton(LogLinear(), below), supported(problem))[0].predicted
+
+
+def flow_sums(model: Model, flows: Flows, pairs: Pairs) -> tuple[Totals, np.ndarray]:
+    """The totals of the known flows, censored ones included, and which those are."""
+    observed = observed_flows(flows, model.censored_below)
+    known, flow = ~np.isnan(observed), np.fmax(observed, 0)
+    if model.censored_below and (ends := CONSTRAINED[model.constraint]) and flow.any():
+        sides = tuple(constraint_side(flows, end) for end in ends)
+        problem = Problem(None, flow, known & pairs.open, sides, np.zeros(0), np.zeros(0))  # type: ignore[arg-type]
+        with jax.enable_x64(True):
+            flow = np.asarray(
+                _uncensored(model.attraction, model.censored_below, model.weights, pairs, problem)
+            )
+    return Totals.of(flows, flow, known), known
+
+
+def _require(flows: Flows, end: str, totals: np.ndarray, pairs: Pairs) -> np.ndarray:
+    missing = np.isnan(totals) & (by_zone(flows, end, np.asarray(pairs.open)) > 0)
+    if missing.any():
+        raise NsimError(
+            f"{flows.source}: nothing gives the total of {end} {first_few(getattr(flows, f'{end}s')[missing.any(0)])}. "
+            f"Add a column {end}_total, or give some of their flows."
+        )
+    return np.nan_to_num(totals)
+
+
+def _reconciled(flows: Flows, totals: dict[str, np.ndarray], notes: list[str]) -> dict[str, np.ndarray]:
+    """Bring both sides to one sum in each period. Origins win, unless only the destinations' are stated."""
+    only_destinations = flows.origin_total is None and flows.destination_total is not None
+    wins, yields = ENDS[::-1] if only_destinations else ENDS
+    target, current = totals[wins].sum(1, keepdims=True), totals[yields].sum(1, keepdims=True)
+    if not np.allclose(target, current, rtol=1e-6, atol=0):
+        notes.append(
+            f"The {wins} totals sum to {target.sum():,.6g} and the {yields} totals to {current.sum():,.6g}. "
+            f"The {yields} totals were scaled to match{' in each period' * (len(target) > 1)}."
+        )
+    return totals | {yields: totals[yields] * target / np.where(current > 0, current, 1)}
+
+
+def resolve(
+    model: Model,
+    flows: Flows,
+    pairs: Pairs,
+    inherited: Totals | None,
+    notes: list[str],
+    use_flows: bool = True,
+) -> Setting:
+    """Each zone's stated total, else the sum of its known flows, else the inherited one."""
+    ends = CONSTRAINED[model.constraint]
+    stated = {end: getattr(flows, f"{end}_total") for end in ends}
+    sums, known = None, flows.possible
+    if (
+        use_flows
+        and flows.row_flow is not None
+        and any(t is None or np.isnan(t).any() for t in stated.values())
+    ):
+        sums, known = flow_sums(model, flows, pairs)
+
+    totals, whole = {}, np.zeros((1,) * len(flows.shape), bool)
+    for end in ends:
+        shape = (len(flows.periods), len(getattr(flows, f"{end}s")))
+        total = np.full(shape, np.nan) if stated[end] is None else stated[end]
+        summed = np.zeros(shape, bool) if sums is None else np.isnan(total) & ~np.isnan(getattr(sums, end))
+        total = np.where(summed, getattr(sums, end, np.nan), total)
+        is_open = by_zone(flows, end, np.asarray(pairs.open)) > 0
+        if inherited is not None and (gaps := np.isnan(total) & is_open).any():
+            total = np.where(gaps, inherited.aligned(flows, end), total)
+            if use_flows:
+                notes.append(f"The totals of {gaps.any(0).sum():,} {end}s are those of the fit.")
+        totals[end] = _require(flows, end, total, pairs)
+        whole = whole | (~summed & is_open).ravel()[constraint_side(flows, end).index]
+    if len(ends) == 2:
+        if whole.any() and sums is not None and (flows.possible & ~known).any():
+            raise NsimError(
+                f"{flows.source}: some totals cover all pairs and others only the known flows, and a double "
+                "constraint cannot mix them. Give both origin_total and destination_total for every zone."
+            )
+        totals = _reconciled(flows, totals, notes)
+    return setting_of(model, flows, pairs, totals, known | whole)
