@@ -205,7 +205,7 @@ def _possible_absent(
     request = tables.request
     assert cost.name is not None and cost.rows is not None
     costs = np.broadcast_to(columns[cost.name], layout.shape)
-    possible = costs <= (request.max_cost or np.finfo(float).max)
+    possible = np.less_equal(costs, request.max_cost or np.finfo(float).max, order="C")
     if within is not None:
         own = np.nonzero(np.broadcast_to(within, layout.shape))
         if request.intrazonal == "exclude" or not within_too:
@@ -250,12 +250,14 @@ def _options(
         "zone": request.zone,
         "coordinates": request.coordinates and list(request.coordinates),
         "absent": absent or request.absent,
+        "absent_within": request.zeros_within or None,
         "same_zones": same_zones if pairs.twin.max() >= 0 else None,
     }
     return {
         "covariates": list(request.covariates),
         "intrazonal": request.intrazonal,
         "max_cost": request.max_cost,
+        "same_zones": request.same_zones,
         "rows": request.rows,
         "like": {role: value for role, value in like.items() if value is not None},
     }

@@ -76,6 +76,11 @@ def is_number(text: str) -> bool:
     return any(np.isfinite(value) for value in _readings(text).values())
 
 
+def is_word(text: str) -> bool:
+    """Neither a number nor a way to write an empty cell."""
+    return not _readings(text)
+
+
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The marks that some cell proves: 12,5 proves the comma, but 1,234 proves nothing."""
     readings = (_readings(text) for text in texts if "." in text or "," in text)
@@ -134,7 +139,7 @@ def holds_text(series: pd.Series) -> bool:
     counts = series.value_counts()
     words = numeric = 0
     for cell, count in zip(counts.index.tolist(), counts.tolist(), strict=True):
-        words += count * (not _readings(str(cell)))
+        words += count * is_word(str(cell))
         numeric += count * is_number(str(cell))
     return words > numeric
 

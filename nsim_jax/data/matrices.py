@@ -147,6 +147,8 @@ def from_wide(
         if not down[row] or (shared and down[row] not in shared and np.isnan(values[row]).all()):
             lack = f"({down[row][:60]!r}) has no numbers" if down[row] else "has no zone code"
             raise NsimError(f"{source}, row {table.index[row]} {lack}. Delete it if it is a note or a total.")
+    if not (keep_rows.any() and keep_columns.any()):
+        raise NsimError(f"{source} holds nothing but totals. Give the table of the zones themselves.")
     if not (keep_rows.all() and keep_columns.all()):
         notes.append(f"The totals at the edge of {source} are not read as a zone.")
         values = values[np.ix_(keep_rows, keep_columns)]

@@ -51,6 +51,11 @@ class Request:
         if self.coordinates is not None and len(self.coordinates) != 2:
             raise NsimError("coordinates must name two columns, as in lon,lat.")
 
+    @property
+    def zeros_within(self) -> bool:
+        """Whether zeros were asked for outright, here or in the earlier table, and so within zones too."""
+        return self.absent == "zero" or (self.absent is None and self.like.get("absent_within", False))
+
     def names(self, role: str, *usual: str) -> tuple[str, ...]:
         """The names to look for: the user's alone, or else an earlier table's and the usual ones."""
         if (given := getattr(self, role)) is not None:

@@ -146,7 +146,7 @@ def count_absent(pairs: Pairs, same_zones: bool, request: Request) -> tuple[int,
     A table with no pair within any zone is about movement between zones, and says nothing of who stays.
     """
     absent = prod(pairs.grid) - len(pairs)
-    within_too = not same_zones or len(pairs.same_code_rows) > 0 or request.absent == "zero"
+    within_too = not same_zones or len(pairs.same_code_rows) > 0 or request.zeros_within
     if not within_too:
         absent -= pairs.grid[0] * int(np.count_nonzero(pairs.twin >= 0))
     return absent, within_too

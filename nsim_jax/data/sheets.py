@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsim_jax.data.cells import decimal_marks, is_number, label, name_key
+from nsim_jax.data.cells import decimal_marks, is_number, is_word, label, name_key
 from nsim_jax.data.write import FORMULA
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.memory import require_memory
@@ -48,13 +48,16 @@ def read_delimited(
         decimal = marks.pop() if len(marks) == 1 else None
     # Where 1.234 may be a thousand and more, the cells stay text until `numbers` has seen them all.
     in_doubt = decimal is None and separator != "," and b"." in data and (separator == ";" or b"," in data)
-    dtype = object if in_doubt else dict.fromkeys(text, object)
-    table = _parse(stream, records[top][1], width, separator, dtype, decimal, source)
+    # Codes with a word among them stay text unasked, which pandas does faster.
+    worded = {k for row in body[:1] for k in text if k < len(row) and is_word(row[k])}
+    dtype = object if in_doubt else dict.fromkeys(text - worded, object) or None
+    settings = {"dtype": dtype, "decimal": decimal or ".", "skipinitialspace": b" " in data}
+    table = _parse(stream, records[top][1], width, separator, settings, source)
     table = table.iloc[1:].set_axis(pd.RangeIndex(records[top][1] + 1, records[top][1] + len(table)))
     for surplus in range(len(header), width):
         if (row := table[surplus].first_valid_index()) is not None:
             raise _too_many_cells(source, row, separator)
-    if re.search(rb"'\s*[=+\-@]", data):
+    if b"'" in data and re.search(rb"'\s*[=+\-@]", data):
         for k in table.columns:
             if table[k].dtype.kind == "O":
                 table[k] = table[k].map(_unescaped, na_action="ignore")
@@ -78,7 +81,7 @@ def _load(path: Path, source: str) -> bytes:
 
 
 def _parse(
-    stream: io.TextIOBase, skip: int, width: int, separator: str, dtype: Any, decimal: str | None, source: str
+    stream: io.TextIOBase, skip: int, width: int, separator: str, settings: dict[str, Any], source: str
 ) -> pd.DataFrame:
     """The lines after the first `skip`, under an empty row that makes the parser refuse any wider one."""
 
@@ -90,13 +93,11 @@ def _parse(
             _Prefixed(separator.join(['""'] * width) + "\n", stream),
             sep=separator,
             header=None,
-            dtype=dtype,
-            decimal=decimal or ".",
             keep_default_na=False,
             na_values=[""],
-            skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=in_blocks,
+            **settings,
         )
 
     try:

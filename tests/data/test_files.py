@@ -102,6 +102,7 @@ def test_matrix_frames(codes):
         (LONG.partition("\n")[0], "no rows"),
         (LONG.partition("\n")[2], "header"),
         ("1,2,3\n4,5,6\n", "no header"),
+        ("origin,A,B\nTotal,1,2\n", "nothing but totals"),
         ("A,B,C\n0,1,2\n3,0,4\n5,6,0\n", "no codes for its rows"),
         (",home,work,trips\n0,1,2,3\n1,2,1,4\n", "no column 'origin'"),
         ("title\n\n" + LONG.replace("30", "3O"), "row 5, column flow: '3O'"),
@@ -159,9 +160,12 @@ def test_streams_of_numbers(saved):
     assert numbers(read_table(saved("my value\n1.5\n2\n")), "my value", "").tolist() == [1.5, 2]
 
 
-def test_text_far_down_a_long_file(saved):
-    table = read_table(saved("x,y\n" + "01,2\n" * 300_000 + "a,2\n"))
-    assert set(table["x"]) == {"01", "a"}
+@pytest.mark.parametrize(
+    "body", ["01,2\n" * 600_000 + "a,2\n", "a,2\n" + "01,2\n" * 600_000], ids=["last", "first"]
+)
+def test_one_word_among_many_codes(saved, body):
+    assert set(read_table(saved("x,y\n" + body), codes=["x"])["x"]) == {"01", "a"}
+    assert set(read_table(saved("x,y\n" + body))["x"]) == {"01", "a"}
 
 
 def test_geojson_gives_centres_and_areas(saved):

@@ -214,6 +214,13 @@ def test_options_read_a_like_table():
     assert noted(plain, "zeros in the fit")
 
 
+@pytest.mark.parametrize("rule", [{"same_zones": False}, {"absent": "zero"}])
+def test_options_keep_the_rules_that_were_asked_for(rule):
+    tables = {"zones": ZONES, "costs": np.ones((3, 3))}
+    options = read_flows(SPARSE, **tables, **rule).options
+    assert len(cells(read_flows(SPARSE, **tables, **options))) == 9
+
+
 def test_distances_do_not_stand_in_for_the_fits_times():
     options = read_flows(SPARSE.assign(time=2.0), cost="time").options
     with pytest.raises(NsimError, match="cost was time"):
