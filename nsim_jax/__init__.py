@@ -16,10 +16,12 @@ _HOMES = {
     "compare": "api.comparison",
     "reproduce": "api.reproduce",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "plots"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("nsim_jax.report.plots")
     if name not in _HOMES:
         raise AttributeError(f"module 'nsim_jax' has no attribute {name!r}")
     return getattr(import_module(f"nsim_jax.{_HOMES[name]}"), name)
