@@ -53,3 +53,17 @@ def run_workers(work: Callable[[Device], bool], devices: Sequence[Device]) -> No
                 future.result()
         finally:
             stop.set()
+
+
+def batch_size_for(members: int, member_bytes: int) -> int:
+    """A batch size for long searches of small steps.
+
+    On a CPU it is one: a member's arrays then stay in the core's cache, and none waits for another. An
+    accelerator takes its whole share at once, as far as a quarter of its memory allows.
+    """
+    if on_cpu():
+        return 1
+    devices = local_devices()
+    memory = (devices[0].memory_stats() or {}).get("bytes_limit", 2**32)
+    share = -(-members // (len(devices) * jax.process_count()))
+    return max(1, min(share, memory // 4 // member_bytes))

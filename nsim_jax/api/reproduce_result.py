@@ -1,0 +1,183 @@
+"""What `nsim.reproduce` returns."""
+
+import json
+import os
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nsim_jax.api.paired import paired_difference
+from nsim_jax.api.summary import Result, Summary
+from nsim_jax.data.write import check_writable, write_table
+from nsim_jax.errors import NsimError
+from nsim_jax.files import PathLike, replacing
+from nsim_jax.models.paper_settings import METHODS, TABLE_1, PublishedRow
+from nsim_jax.run.processes import position
+
+KLICS = ("klic_train", "klic_validation", "klic_test")
+_CELL = ["method", "hidden", "step"]
+_COLUMNS = [*_CELL, "replicate", "steps", "status", *KLICS]
+_TEST_TO_TRAIN = 1 / 2
+_TABLE_FILES = ("replicates", "gravity", "table", "differences", "curves")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reproduction(Result):
+    searches: pd.DataFrame
+    """The columns of `replicates`, with `best_step` and `least_flow`, the smallest predicted flow."""
+    gravity: pd.DataFrame
+    """model, replicate and the three KLICs."""
+    curves: pd.DataFrame
+    """For each method, hidden and step, the mean KLICs of the best weights found within so many `steps`."""
+    weights: dict[tuple[str, int, float], np.ndarray]
+    """By method, hidden and step: `(replicates, 3, hidden)`."""
+    seconds: dict[tuple[str, int], float]
+    """The wall time of each row's searches, with their compilation."""
+    settings: dict[str, Any]
+    on_papers_data: bool
+    data_notes: tuple[str, ...]
+
+    @property
+    def replicates(self) -> pd.DataFrame:
+        """One row for each search: method, hidden, step, replicate, steps, status and the three KLICs."""
+        return self.searches[_COLUMNS]
+
+    @property
+    def cells(self) -> pd.DataFrame:
+        """Means and standard deviations over the replicates, for every step that was tried."""
+        return (
+            self.searches.groupby(_CELL, sort=False).agg(**_moments(), steps=("steps", "mean")).reset_index()
+        )
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """Table 1: each row at its step with the lowest validation KLIC, beside the paper's figures on its data."""
+        cells = self.cells
+        best = cells["klic_validation"].fillna(np.inf).groupby([cells["method"], cells["hidden"]], sort=False)
+        table = cells.loc[best.idxmin()].reset_index(drop=True)
+        if not self.on_papers_data:
+            return table
+        absent = PublishedRow(*[np.nan] * len(PublishedRow._fields))
+        published = [TABLE_1.get(row, absent) for row in zip(table["method"], table["hidden"], strict=True)]
+        return table.join(pd.DataFrame(published).add_prefix("published_"))
+
+    @property
+    def gravity_table(self) -> pd.DataFrame:
+        return self.gravity.groupby("model", sort=False).agg(**_moments()).reset_index()
+
+    @property
+    def differences(self) -> pd.DataFrame:
+        """Test KLIC of `first` less that of `second` on the same replicates, with a 95% interval for their overlap.
+
+        `share_lower` is the share of replicates in which `first` is the better.
+        """
+        chosen = self.searches.merge(self.table[_CELL])
+        gravity = {name: rows["klic_test"] for name, rows in self.gravity.groupby("model", sort=False)}
+        found = []
+        for hidden, row in chosen.groupby("hidden", sort=False):
+            methods = [name for name in reversed(METHODS) if name in self.settings["method"]]
+            scores = {name: row["klic_test"][row["method"] == name] for name in methods} | gravity
+            found += [
+                (hidden, first, second, *paired_difference(scores[first], scores[second], _TEST_TO_TRAIN)[:5])
+                for first, second in combinations(scores, 2)
+                if first in methods
+            ]
+        names = ["hidden", "first", "second", "difference", "low", "high", "p_value", "share_lower"]
+        return pd.DataFrame(found, columns=names)
+
+    @property
+    def verdict(self) -> str:
+        sentences = []
+        for (first, second), rows in self.differences.dropna(subset="difference").groupby(
+            ["first", "second"], sort=False
+        ):
+            if second == "power":
+                continue
+            sizes = f"{(rows['difference'] < 0).sum()} of {len(rows)} network size{'s' * (len(rows) > 1)}"
+            better, worse = (rows["high"] < 0).sum(), (rows["low"] > 0).sum()
+            clear = [f"{way} at {count}" for way, count in (("better", better), ("worse", worse)) if count]
+            shown = f"it clearly {' and '.join(clear)}" if clear else "no clear difference"
+            sentences.append(
+                f"{first} has a lower mean test KLIC than {second} at {sizes}; the intervals show {shown}."
+            )
+        return " ".join(sentence[0].upper() + sentence[1:] for sentence in sentences)
+
+    @property
+    def notes(self) -> list[str]:
+        notes, counts = list(self.data_notes), self.searches["status"].value_counts()
+        of = f"of {len(self.searches):,} searches"
+        if "step_limit" in counts:
+            limit = self.settings["max_steps"]
+            notes.append(
+                f"{counts['step_limit']:,} {of} ended at the limit of {limit:,} steps. Raise --max-steps to go on."
+            )
+        if "diverged" in counts:
+            notes.append(
+                f"{counts['diverged']:,} {of} diverged and keep their best weights before that. A smaller --step avoids it."
+            )
+        if empty := self.searches["replicate"][self.searches[list(KLICS)].isna().any(axis=1)].nunique():
+            notes.append(
+                f"In {empty:,} replicates a sample holds no flow, so it has no KLIC and the means leave it out."
+            )
+        return notes
+
+    def summary(self) -> Summary:
+        table = self.table
+        shown = table[["method", "hidden"]].assign(
+            step=table["step"].map("{:g}".format), **_with_sd(table, "klic_")
+        )
+        if self.on_papers_data:
+            shown["published test"] = _with_sd(table, "published_")["test"]
+        tables = {
+            "KLIC, mean (sd) over the replicates": shown.assign(steps=table["steps"].map("{:,.0f}".format))
+        }
+        if len(self.gravity):
+            gravity = self.gravity_table
+            tables["Gravity on the same replicates"] = gravity[["model"]].assign(**_with_sd(gravity, "klic_"))
+        if len(differences := self.differences):
+            tables[
+                "Test KLIC of first less second, with 95% intervals that allow for the replicates' overlap"
+            ] = differences.sort_values(["first", "second"], kind="stable").drop(columns="p_value").round(4)
+        title = f"Fischer's (2002) experiment on {self.settings['data']}, {self.settings['replicates']} replicates"
+        return Summary(title, self.verdict, tables, tuple(self.notes))
+
+    @staticmethod
+    def check_folder(folder: PathLike) -> None:
+        """Refuse, before the searches, a folder that `save` could not write in."""
+        existing = next(
+            path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists()
+        )
+        if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+            raise NsimError(
+                f"Cannot write in {folder}: {existing} is a file or is read-only. Name another folder."
+            )
+        for name in _TABLE_FILES:
+            check_writable(Path(folder, f"{name}.csv"))
+
+    def save(self, folder: PathLike) -> None:
+        """Write the tables as CSV, settings.json, klic.png and curves.png. Of several processes, the first does."""
+        if position()[0] > 0:
+            return
+        for name in _TABLE_FILES:
+            write_table(getattr(self, name), Path(folder, f"{name}.csv"))
+        with replacing(Path(folder, "settings.json")) as temporary:
+            temporary.write_text(json.dumps(self.settings, indent=2) + "\n", encoding="utf-8")
+        from nsim_jax.report.paper_plots import write_plots
+
+        write_plots(self, folder)
+
+
+def _moments() -> dict[str, tuple[str, str]]:
+    return {name + suffix: (name, how) for name in KLICS for suffix, how in (("", "mean"), ("_sd", "std"))}
+
+
+def _with_sd(table: pd.DataFrame, prefix: str) -> dict[str, list[str]]:
+    def cell(mean: float, sd: float) -> str:
+        return "" if np.isnan(mean) else f"{mean:.4f}" if np.isnan(sd) else f"{mean:.4f} ({sd:.4f})"
+
+    samples = ("train", "validation", "test")
+    return {name: list(map(cell, table[prefix + name], table[f"{prefix}{name}_sd"])) for name in samples}
