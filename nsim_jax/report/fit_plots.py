@@ -18,7 +18,7 @@ _BINS = 72
 _MOST_BLOCKS = 130
 _MOST_NAMES = 16
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#c9def1", BLUE, "#0a2540"])
-_SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "#ffffff", BLUE]).with_extremes(bad="#d9dde1")
+_SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, "#ffffff", BLUE]).with_extremes(bad="#b4b9bf")
 
 
 def _log_bins(values: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from nsim_jax.report.agreement import Agreement, agreement
 from nsim_jax.report.drawing import BLUE, GREY, INK, ORANGE, axes, label, short
 from nsim_jax.report.selection import largest, moved, over_periods
 
-_WIDEST = 4.5
+_WIDEST, _THINNEST = 5.5, 0.3
 _MOST_NAMES = 10
 
 
@@ -65,7 +65,7 @@ class _Map:
         start, stop = (self.at(end, pairs[end])[::-1, None] for end in ENDS)
         along, t = stop - start, np.linspace(0, 1, 13)[:, None]
         curves = start + t * along + 0.45 * t * (1 - t) * along[..., ::-1] * [-1, 1]
-        widths = np.maximum(_WIDEST * abs(values) / abs(values).max(initial=0), 0.25)[::-1]
+        widths = np.maximum(_WIDEST * abs(values) / abs(values).max(initial=0), _THINNEST)[::-1]
         colours = np.where(values[::-1] > 0, BLUE, ORANGE).tolist()
         self.ax.add_collection(
             LineCollection(list(curves), linewidths=widths, colors=colours, alpha=0.55, capstyle="round")
@@ -94,7 +94,7 @@ class _Map:
 
 
 def _key(value: float, greatest: float, text: str) -> Line2D:
-    width, colour = max(_WIDEST * abs(value) / greatest, 0.25), BLUE if value > 0 else ORANGE
+    width, colour = max(_WIDEST * abs(value) / greatest, _THINNEST), BLUE if value > 0 else ORANGE
     return Line2D([], [], color=colour, alpha=0.7, linewidth=width, label=text)
 
 
@@ -123,8 +123,8 @@ def flow_map(source: Any, *, lines: int = 300, ax: Axes | None = None) -> Axes:
     chart.names(pairs.groupby(ends["destination"]).sum().nlargest(5 * _MOST_NAMES).index)
     greatest = pairs.iloc[0]
     chart.legend(
-        [_key(value, greatest, short(value)) for value in (greatest, greatest / 4)],
-        f"The {len(pairs):,} largest flows: {pairs.sum() / values.sum():.0%} of all between zones",
+        [_key(value, greatest, short(value)) for value in (greatest, float(f"{greatest / 4:.1g}"))],
+        f"The {len(pairs):,} largest pairs, with {pairs.sum() / values.sum():.0%} of the flow between zones",
     )
     return chart.ax
 
@@ -150,7 +150,7 @@ def change_map(scenario: Scenario, *, lines: int = 200, ax: Axes | None = None) 
         for k, verb in ((change.argmax(), "gains"), (change.argmin(), "loses")):
             if (change[k] > 0) == (verb == "gains"):
                 text = f"Destination {verb} {short(abs(change[k]))}"
-                keys.append(Line2D([], [], 0, marker="o", ms=area[k] ** 0.5, color=colours[k], label=text))
+                keys.append(Line2D([], [], lw=0, marker="o", ms=area[k] ** 0.5, color=colours[k], label=text))
     chart.names(pd.concat([zones["destination"], pairs["destination"]]).unique()[: 3 * _MOST_NAMES])
     chart.legend(keys, f"The {len(pairs):,} pairs that change most" if len(pairs) else "No pair changes")
     return chart.ax

@@ -5,7 +5,7 @@ import pandas as pd
 
 from nsim_jax.models.cells import ENDS
 
-_ROUNDING = 1e-6
+ROUNDING = 1e-6
 
 
 def largest(values: np.ndarray, count: int) -> np.ndarray:
@@ -19,7 +19,7 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
 def moved(table: pd.DataFrame, count: int) -> pd.DataFrame:
     """The rows of a scenario's table that change most. Totals that a constraint holds change only by rounding."""
     size = abs(table["change"].to_numpy())
-    return table.iloc[largest(size * (size > _ROUNDING * table["base"].to_numpy()), count)]
+    return table.iloc[largest(size * (size > ROUNDING * table["base"].to_numpy()), count)]
 
 
 def over_periods(table: pd.DataFrame) -> pd.DataFrame:
