@@ -9,7 +9,7 @@ Weights = Float[Array, "3 hidden"]
 
 INPUT_RANGE = (0.1, 0.9)
 START_RANGE = 0.3
-_LEAST_START_ATTRACTION = 0.05
+_LEAST_START_ATTRACTION = 0.1
 
 
 def scale_input(values: ArrayLike, low: ArrayLike, high: ArrayLike) -> ArrayLike:

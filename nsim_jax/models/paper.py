@@ -1,7 +1,8 @@
 """Fischer's model, fitted to many bootstrap replicates by one of his searches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,6 +25,7 @@ from nsim_jax.run.workers import batch_size_for, on_cpu
 
 _MARKS = np.array([0, *sorted([2**power for power in range(13)] + [3 * 2**power for power in range(12)])])
 """The blocks after which the best weights are recorded, for learning curves."""
+_DRAWS = 5
 _PAIR_STEPS_PER_CALL = 20_000_000
 _STATUS_NAMES = np.array([status.name.lower() for status in Status])
 
@@ -83,22 +85,29 @@ def fit_paper(
         np.broadcast_to(np.asarray(default_step(method, hidden) if step is None else step, float), count),
     )
 
-    def search(stage: Search, weights: np.ndarray, patience: int, max_steps: int) -> Track:
-        limits = Limits(
-            np.uint32(seed), patience, max_steps, _MARKS * stage.block, _PAIR_STEPS_PER_CALL // cells + 1
-        )
-        size = batch_size or batch_size_for(count, member_bytes=cells * (100 + 30 * hidden))
-        objective = Interpolated if interpolate else Exact
-        return run_search(
-            stage, objective, table, members, weights, limits, batch_size=size, label=label, run=run
-        )
+    objective = Interpolated if interpolate else Exact
+    size = batch_size or batch_size_for(count, member_bytes=cells * (100 + 30 * hidden))
 
-    stage = Gradient() if method == "gradient" else Alopex()
-    track = search(
-        stage, np.asarray(_starts(np.uint32(seed), members.replicate, hidden)), patience, max_steps
-    )
+    def search(stage: Search, weights: np.ndarray, patience: int, max_steps: int, **how: Any) -> Track:
+        marks, steps_per_call = _MARKS * stage.block, _PAIR_STEPS_PER_CALL // cells + 1
+        limits = Limits(np.uint32(seed), int(patience), int(max_steps), marks, steps_per_call)
+        return run_search(stage, objective, table, members, weights, limits, batch_size=size, **how)
+
+    def starts(draw: int) -> np.ndarray:
+        return np.array(_starts(np.uint32(seed), members.replicate, np.int32(draw), int(hidden)))
+
+    weights = starts(0)
+    stage: Search = Gradient() if method == "gradient" else Alopex()
+    if method == "gradient":
+        # Descent soon runs into a pole of the model and is flung off it, about one time in eight to infinity.
+        for draw in range(1, _DRAWS):
+            trial = search(stage, weights, stage.block, stage.block, run=replace(run, checkpoint=None))
+            if not (blown := trial.status == Status.DIVERGED).any():
+                break
+            weights[blown] = starts(draw)[blown]
+    track = search(stage, weights, patience, max_steps, label=label, run=run)
     return PaperFit(
-        weights=_facing_up(np.asarray(track.best.weights, float), table),
+        weights=_facing_up(np.array(track.best.weights, float), table),
         scaling=layout.scaling,
         status=_STATUS_NAMES[track.status],
         steps=np.asarray(track.steps),
@@ -108,9 +117,11 @@ def fit_paper(
     )
 
 
-@partial(jax.jit, static_argnums=2)
-def _starts(seed: Array, replicates: Array, hidden: int) -> Array:
-    return jax.lax.map(lambda replicate: initial_weights(step_key(seed, replicate, 0), hidden), replicates)
+@partial(jax.jit, static_argnums=3)
+def _starts(seed: Array, replicates: Array, draw: Array, hidden: int) -> Array:
+    return jax.lax.map(
+        lambda replicate: initial_weights(step_key(seed, replicate, -draw), hidden), replicates
+    )
 
 
 def _facing_up(weights: np.ndarray, table: Table) -> np.ndarray:

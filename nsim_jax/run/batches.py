@@ -96,13 +96,15 @@ class _Job:
         digest, checkpoint = "", None
         if run.checkpoint is not None or process_count > 1:
             digest = fingerprint(self.function, (self.shared, self.arguments))
+        if process_count > 1:
+            processes.check_same_job(digest)
         if run.checkpoint is not None:
             arrays = jax.tree.leaves(self.results)
             checkpoint = Checkpoint(Path(run.checkpoint), next(run.job_numbers), process, digest, arrays)
             checkpoint.restore(self.finished)
         self._work_through(own, checkpoint, label if run.progress and process == 0 else None, run.threads)
         if process_count > 1:
-            processes.exchange(jax.tree.leaves(self.results), digest)
+            processes.exchange(jax.tree.leaves(self.results))
         return self.results
 
     def _allocate(self, like: Tree) -> None:

@@ -89,7 +89,7 @@ class Track(NamedTuple):
 
 
 def step_key(seed: ArrayLike, replicate: ArrayLike, step: ArrayLike) -> Array:
-    """The key of one step of one replicate. Steps count from 1, which leaves 0 for the starting weights."""
+    """The key of one step of one replicate. Steps count from 1, which leaves 0 and below for the starts."""
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), replicate), step)
 
 
@@ -175,8 +175,8 @@ class _Advance:
         steps = jnp.minimum(numbers[-1], last_step(best))
         finite = jnp.stack([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
         status = jnp.select(
-            [steps - best.step >= limits.patience, steps >= limits.max_steps, ~finite],
-            [Status.EARLY_STOP, Status.STEP_LIMIT, Status.DIVERGED],
+            [~finite, steps - best.step >= limits.patience, steps >= limits.max_steps],
+            [Status.DIVERGED, Status.EARLY_STOP, Status.STEP_LIMIT],
             Status.RUNNING,
         )
         ahead = jnp.expand_dims(limits.marks >= steps, range(1, track.history.ndim))
