@@ -11,9 +11,9 @@ from nsim_jax.ice import rows
 
 
 def not_fitted() -> Exception:
-    """An NsimError that is also scikit-learn's NotFittedError, where that library is in use."""
-    theirs = sys.modules.get("sklearn.exceptions")
-    kind = type("NotFittedError", (NsimError, theirs.NotFittedError), {}) if theirs else NsimError
+    """An NsimError that is also an AttributeError: scikit-learn's NotFittedError, where that is in use."""
+    theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", AttributeError)
+    kind = type("NotFittedError", (NsimError, theirs), {})
     return kind("This ICERegressor has learnt nothing yet. Call fit or learn_many first.")
 
 

@@ -1,14 +1,19 @@
 """The pure learner driven from NumPy: double precision, and blocks of a fixed size that compile once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.flatten_util import ravel_pytree
 
-from nsim_jax.ice import learner
+from nsim_jax.ice import learner, local
 from nsim_jax.ice.learner import Prediction, State
+from nsim_jax.ice.settings import PaperSettings
 from nsim_jax.memory import require_memory
 
 _FEW_ROWS = 4
@@ -16,25 +21,73 @@ _LEARN_BLOCK = 2048
 _PREDICT_BLOCK = 256
 _PATHS = 200
 
-_init = jax.jit(learner.init, static_argnames=("inputs", "degree", "capacity", "delay"))
-_scan = jax.jit(learner.scan)
-_predict = jax.jit(jax.vmap(learner.predict, (None, 0)))
-_simulate = jax.jit(jax.vmap(learner.simulate, (None, None, 0)))
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Packed:
+    """A state as one vector. A call pays for each array that it passes, and a state has ninety."""
+
+    values: Any
+    unravel: Callable[[Any], State] = field(metadata={"static": True})
+
+    def state(self) -> State:
+        return self.unravel(self.values)
+
+
+@jax.jit
+def _pack(state: State) -> Packed:
+    return Packed(*ravel_pytree(state))
+
+
+@partial(jax.jit, static_argnames=("inputs", "degree", "capacity", "delay"))
+def _init(inputs: int, settings: Any, degree: str, capacity: int, delay: int) -> Packed:
+    return _pack(learner.init(inputs, settings, degree=degree, capacity=capacity, delay=delay))
+
+
+@jax.jit
+def _scan(packed: Packed, X: Array, y: Array, count: Array) -> tuple[Packed, Array]:
+    state, prediction = learner.scan(packed.state(), X, y, count)
+    return _pack(state), jnp.stack(prediction)
+
+
+@jax.jit
+def _predict(packed: Packed, X: Array) -> Array:
+    return jnp.stack(jax.vmap(learner.predict, (None, 0))(packed.state(), X))
+
+
+@jax.jit
+def _simulate(packed: Packed, window: Array, shocks: Array) -> Array:
+    return jax.vmap(learner.simulate, (None, None, 0))(packed.state(), window, shocks)
+
+
+_unpack = jax.jit(Packed.state)
+
+
+def pack(state: State) -> Packed:
+    with jax.enable_x64(True):
+        return _pack(state)
+
+
+def unpack(packed: Packed) -> State:
+    """The state in NumPy arrays."""
+    with jax.enable_x64(True):
+        return jax.device_get(_unpack(packed))
 
 
 def layout(inputs: int, settings: Any, **sizes: Any) -> State:
     """The shapes of a state, without its memory."""
     with jax.enable_x64(True):
-        return jax.eval_shape(partial(_init, inputs, **sizes), settings)
+        return jax.eval_shape(partial(learner.init, inputs, **sizes), settings)
 
 
-def start(inputs: int, settings: Any, **sizes: Any) -> State:
-    size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(layout(inputs, settings, **sizes)))
+def start(inputs: int, settings: Any, degree: str, capacity: int, delay: int) -> Packed:
+    networks = 1 if isinstance(settings, PaperSettings) else len(settings)
+    size = 8 * networks * capacity * (local.coefficient_count(inputs, degree) + 2) ** 2
     require_memory(
-        4 * size, f"An ICE learner with {inputs:,} inputs", "Use fewer inputs or a lower capacity."
+        5 * size, f"An ICE learner with {inputs:,} inputs", "Use fewer inputs or a lower capacity."
     )
     with jax.enable_x64(True):
-        return _init(inputs, settings, **sizes)
+        return _init(inputs, settings, degree, capacity, delay)
 
 
 def _blocks(arrays: Sequence[np.ndarray], size: int) -> Iterator[tuple[int, list[np.ndarray]]]:
@@ -46,35 +99,34 @@ def _blocks(arrays: Sequence[np.ndarray], size: int) -> Iterator[tuple[int, list
         yield count, parts
 
 
-def _joined(blocks: list[list[np.ndarray]]) -> Prediction:
-    return Prediction(*map(np.concatenate, zip(*blocks, strict=True)))  # type: ignore[arg-type]
+def _joined(blocks: list[np.ndarray]) -> Prediction:
+    value, std, prototypes, models = np.concatenate(blocks, axis=1)
+    return Prediction(value, std, prototypes.astype(int), models.astype(int))
 
 
-def learn(state: State, X: np.ndarray, y: np.ndarray) -> tuple[State, Prediction]:
+def learn(packed: Packed, X: np.ndarray, y: np.ndarray) -> tuple[Packed, Prediction]:
     blocks = []
     with jax.enable_x64(True):
         for count, block in _blocks([X, y], _FEW_ROWS if len(y) <= _FEW_ROWS else _LEARN_BLOCK):
-            state, prediction = _scan(state, *block, np.int32(count))
-            blocks.append([np.asarray(column)[:count] for column in prediction])
-    return state, _joined(blocks)
+            packed, predictions = _scan(packed, *block, np.int32(count))
+            blocks.append(np.asarray(predictions)[:, :count])
+    return packed, _joined(blocks)
 
 
-def predict(state: State, X: np.ndarray) -> Prediction:
+def predict(packed: Packed, X: np.ndarray) -> Prediction:
     with jax.enable_x64(True):
         blocks = _blocks([X], 1 if len(X) <= _FEW_ROWS else _PREDICT_BLOCK)
-        return _joined(
-            [[np.asarray(column)[:count] for column in _predict(state, *block)] for count, block in blocks]
-        )
+        return _joined([np.asarray(_predict(packed, *block))[:, :count] for count, block in blocks])
 
 
-def forecast(state: State, window: np.ndarray, steps: int, with_std: bool) -> tuple[np.ndarray, np.ndarray]:
+def forecast(packed: Packed, window: np.ndarray, steps: int, with_std: bool) -> tuple[np.ndarray, np.ndarray]:
     """The path without errors, and how far paths with simulated errors stray from it."""
     shocks = np.zeros((1, steps))
     if with_std:
         noise = np.random.default_rng(0).normal(size=(_PATHS, steps))
         shocks = np.vstack([shocks, noise / np.sqrt(np.mean(noise**2, axis=0))])
     with jax.enable_x64(True):
-        paths = np.array(_simulate(state, window, shocks))
+        paths = np.array(_simulate(packed, window, shocks))
     return paths[0], np.sqrt(np.sum((paths - paths[0]) ** 2, axis=0) / _PATHS)
 
 

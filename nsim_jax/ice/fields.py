@@ -36,10 +36,13 @@ def _slots(fields: Fields) -> Array:
 def _squared_distances(fields: Fields, x: Array, metric: Array) -> Array:
     position, stretch = fields.position, fields.stretch
     x, metric = x.astype(position.dtype), jnp.minimum(metric, _FARTHEST).astype(position.dtype)
+
+    def along(i: Array | int) -> Array:
+        return stretch[i] * ((position[i] - x[i]) * metric[i]) ** 2
+
     if len(x) > _UNROLLED_INPUTS:
-        return jnp.sum(stretch * ((position - x[:, None]) * metric[:, None]) ** 2, axis=0)
-    first, *others = (stretch[i] * ((position[i] - x[i]) * metric[i]) ** 2 for i in range(len(x)))
-    return sum(others, first)
+        return lax.fori_loop(1, len(x), lambda i, total: total + along(i), along(0))
+    return sum(map(along, range(1, len(x))), along(0))
 
 
 def remoteness(fields: Fields, x: Array, metric: Array) -> Array:

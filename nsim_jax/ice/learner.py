@@ -95,6 +95,11 @@ def _admit(intake: Intake, _: None, row: Array) -> tuple[Intake, tuple[Sample, .
     return Intake(scales, waiting, cursor), (*queries, lesson)
 
 
+def _coefficients(bank: Bank) -> int:
+    models = bank.voters.model if isinstance(bank.voters, linear.Linear) else bank.voters.models
+    return models.coef.shape[-1]
+
+
 def _scan_bank(bank: Bank, samples: tuple[Sample, ...], count: Array | None) -> tuple[Bank, Vote]:
     kind = _KINDS[type(bank.voters)]
 
@@ -102,7 +107,9 @@ def _scan_bank(bank: Bank, samples: tuple[Sample, ...], count: Array | None) -> 
         learnt, vote = kind.update(voter, settings, row[-1])
         return learnt, kind.predict(voter, settings, row[0]) if len(row) > 1 else vote
 
-    voters, votes = lax.map(lambda one: over_rows(step, *one, samples, count, kind is not paper), bank)
+    # The paper's solve is a library call, and so is a sum over 4,096 numbers or more: no kernel can hold one.
+    one_kernel = kind is not paper and _coefficients(bank) < 60
+    voters, votes = lax.map(lambda one: over_rows(step, *one, samples, count, one_kernel), bank)
     return bank._replace(voters=voters), votes
 
 

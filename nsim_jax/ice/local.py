@@ -24,6 +24,7 @@ class Model(NamedTuple):
     covariance: Array  # as a share of the target's variance
     mse: Array
     clock: Array  # its owner's clock when it last learnt
+    last_row: Array
 
 
 def coefficient_count(inputs: int, degree: str) -> int:
@@ -91,7 +92,7 @@ def slopes(model: Model) -> Array:
 
 def blank(inputs: int, degree: str) -> Model:
     size, zero = coefficient_count(inputs, degree), jnp.zeros(())
-    return Model(jnp.zeros(inputs), jnp.zeros(size), jnp.zeros((size, size)), zero, zero)
+    return Model(jnp.zeros(inputs), jnp.zeros(size), jnp.zeros((size, size)), zero, zero, zero)
 
 
 def capped_square(error: Array, expected: Array, sds: Array | float) -> Array:
@@ -111,7 +112,12 @@ def learn(
     prior = settings.prior * by_order(model, 1.0)
     constant = jnp.where(np.arange(size) == 0, sample.y, 0)
     fresh = Model(
-        sample.x, constant, jnp.where(np.eye(size, dtype=bool), prior, 0), owner.recent_mse, owner.clock
+        sample.x,
+        constant,
+        jnp.where(np.eye(size, dtype=bool), prior, 0),
+        owner.recent_mse,
+        owner.clock,
+        owner.rows,
     )
 
     square = capped_square(error, model.mse + 0.1 * owner.recent_mse, settings.huber)
@@ -125,7 +131,7 @@ def learn(
     gain, covariance = kalman(
         loosened(model.covariance, extra, variance_limit(model, settings)), powers * units, noise, weight
     )
-    learnt = Model(model.anchor, model.coef + gain * units * error, covariance, mse, owner.clock)
+    learnt = Model(model.anchor, model.coef + gain * units * error, covariance, mse, owner.clock, owner.rows)
     return choose(restart, fresh, learnt)
 
 

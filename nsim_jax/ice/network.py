@@ -13,6 +13,7 @@ from nsim_jax.ice.settings import Settings
 
 ACTIVE = 4  # the most active local models, which alone predict and learn
 WINS_PER_MOVE = 3  # a move measures the distance to every prototype, which is a quarter of a row's work
+IDLE_ROWS_PER_SLOT = 4
 
 
 class Network(NamedTuple):
@@ -87,11 +88,13 @@ def _child(parent: local.Model, settings: Settings, sample: Sample, metric: Arra
     return parent._replace(anchor=sample.x, coef=local.recentred(parent, sample.x), covariance=covariance)
 
 
-def _taught(net: Network, settings: Settings, sample: Sample, active: _Active, insert: Array) -> local.Model:
+def _taught(
+    net: Network, settings: Settings, sample: Sample, active: _Active, insert: Array, vacant: Array
+) -> local.Model:
     """The local models after the sample. A newcomer learns it in place of the least active model."""
     last = len(active.slots) - 1
     newcomer = insert & (np.arange(last + 1) == last)
-    slots = jnp.where(newcomer, net.fields.size, active.slots)
+    slots = jnp.where(newcomer, vacant, active.slots)
     weights = jnp.where(newcomer, 1, jnp.exp(settings.sharing * active.log_activation))
     pupils = when(
         insert, lambda m: put(m, last, _child(take(m, 0), settings, sample, active.metric)), active.models
@@ -105,7 +108,7 @@ def _taught(net: Network, settings: Settings, sample: Sample, active: _Active, i
 
 
 def _placed(
-    old: fields.Fields, settings: Settings, x: Array, active: _Active, insert: Array
+    old: fields.Fields, settings: Settings, x: Array, active: _Active, insert: Array, vacant: Array
 ) -> fields.Fields:
     """Add a prototype at `x` or move the winner toward it, its field narrow where neighbours' slopes differ."""
     position, stretch = fields.prototype(old, active.slots[0])
@@ -114,24 +117,34 @@ def _placed(
     wanted = 1 + settings.elongation * ratio(bend, bend.mean())
     return fields.place(
         old,
-        jnp.where(insert, old.size, active.slots[0]),
+        jnp.where(insert, vacant, active.slots[0]),
         jnp.where(insert, x, position + settings.move * (x - position)),
         stretch + settings.shaping * (wanted / wanted.mean() - stretch),
         active.metric,
     )
 
 
+def _vacancy(net: Network) -> tuple[Array, Array]:
+    """A slot for a new prototype, and whether it is free. A full network looks at one slot a row for one
+    that the inputs have long left behind."""
+    capacity, rows = len(net.wins), net.progress.rows
+    is_full = net.fields.size == capacity
+    slot = jnp.where(is_full, lax.rem(rows, float(capacity)).astype(jnp.int32), net.fields.size)
+    return slot, ~is_full | (rows - take(net.models.last_row, slot) > IDLE_ROWS_PER_SLOT * capacity)
+
+
 def update(net: Network, settings: Settings, sample: Sample) -> tuple[Network, Vote]:
     """Learn a sample; the vote is the one cast before it."""
     active = _active(net, settings, sample)
     winner, size = active.slots[0], net.fields.size
-    capacity, coefficients = net.models.coef.shape
+    coefficients = net.models.coef.shape[1]
     error, wins = sample.y - active.vote.value, take(net.wins, winner)
+    vacant, has_room = _vacancy(net)
     split = (
         (error**2 > settings.alpha**2 * net.progress.usual_mse)
         & (wins >= coefficients * (settings.patience + settings.ageing * size))
         & (active.remoteness[0] > 1e-18)
-        & (size < capacity)
+        & has_room
     )
     insert = sample.learnable & (split | (size == 0))
     move = sample.learnable & (wins % WINS_PER_MOVE == 0)
@@ -142,9 +155,11 @@ def update(net: Network, settings: Settings, sample: Sample) -> tuple[Network, V
     learnt = Network(
         origin=origin,
         fields=when(
-            insert | move, lambda f: _placed(f, settings, sample.x - origin, active, insert), net.fields
+            insert | move,
+            lambda f: _placed(f, settings, sample.x - origin, active, insert, vacant),
+            net.fields,
         ),
-        models=_taught(net, settings, sample, active, insert),
+        models=_taught(net, settings, sample, active, insert, vacant),
         wins=put(net.wins, winner, jnp.where(insert, 0, wins + sample.learnable)),
         relevance=net.relevance + rate * (jnp.minimum(effect, 4) - net.relevance),
         progress=progress,

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import jax
 import numpy as np
 
 from nsim_jax import archive
@@ -30,12 +29,12 @@ class ICERegressor(conventions.Regressor):
     delay: how many rows pass before a row's label may be used.
     """
 
-    state_: State
     n_features_in_: int
     n_rows_: int
     n_skipped_: int
     notes_: dict[str, Any]
     _names: rows.Names
+    _packed: engine.Packed | None = None
 
     def __init__(
         self,
@@ -88,26 +87,31 @@ class ICERegressor(conventions.Regressor):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """Predict each row as if it came next. A row with a missing value gets NaN."""
-        return _reported(engine.predict(self._state(), rows.matrix(X, *self._inputs())[0]), return_std)
+        return _reported(engine.predict(self._learnt(), rows.matrix(X, *self._inputs())[0]), return_std)
 
     def predict_one(self, x: Any, return_std: bool = False) -> Any:
         """As `predict` for a dict or a sequence. Before any learning the answer is 0.0, as in river."""
         X, _ = rows.single(x, *self._inputs())
         value, std = 0.0, np.inf
-        if hasattr(self, "state_"):
-            prediction = engine.predict(self.state_, X)
+        if self._packed:
+            prediction = engine.predict(self._packed, X)
             value, std = float(prediction.value[0]), float(prediction.std[0])
         return (value, std) if return_std else value
 
     def forecast(self, series: Any, steps: int, return_std: bool = False) -> Any:
         """The next `steps` values of a series, each predicted from those before it. See `learn_series`."""
-        state, lags = self._state(), self.n_features_in_
+        packed, lags = self._learnt(), self.n_features_in_
         rows.check_count("steps", steps, 1, MAX_STEPS)
         window = rows.series(series)[-lags:]
         if len(window) < lags or not is_known(window).all():
             raise NsimError(f"The series must end with {lags} known values, as many as the lags learnt.")
-        path, std = engine.forecast(state, window, steps, return_std)
+        path, std = engine.forecast(packed, window, steps, return_std)
         return (path, std) if return_std else path
+
+    @property
+    def state_(self) -> State:
+        """A copy of the state that the pure functions take, in NumPy arrays."""
+        return engine.unpack(self._learnt())
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -122,13 +126,13 @@ class ICERegressor(conventions.Regressor):
 
     def prototypes(self, network: int = 0) -> np.ndarray:
         """The positions of one network's prototypes, a row each."""
-        voters = self._state().banks[0].voters
+        voters = self.state_.banks[0].voters
         origin = np.asarray(voters.origin)[network] if hasattr(voters, "origin") else 0
         return np.asarray(voters.fields.position)[network].T[: self.n_prototypes_[network]] + origin
 
     def save(self, path: PathLike, notes: dict[str, Any] | None = None) -> None:
         """Write everything needed to go on. `notes`, which must suit JSON, come back as `notes_`."""
-        arrays = engine.to_arrays(self._state())
+        arrays = engine.to_arrays(self.state_)
         names = self._names and [
             name.item() if isinstance(name, np.generic) else name for name in self._names
         ]
@@ -153,7 +157,8 @@ class ICERegressor(conventions.Regressor):
             else:
                 settings = tuple(Settings(*each) for each in settings)
             model = cls(**params | {"settings": settings})
-            model.state_ = engine.from_arrays(arrays, engine.layout(header["inputs"], **model._layout()))
+            shapes = engine.layout(header["inputs"], **model._layout())
+            model._packed = engine.pack(engine.from_arrays(arrays, shapes))
             model._begin(header["inputs"], header["names"])
             model.n_rows_, model.n_skipped_ = int(header["rows"]), int(header["skipped"])
             model.notes_ = dict(header["notes"])
@@ -161,15 +166,19 @@ class ICERegressor(conventions.Regressor):
 
     def __getstate__(self) -> dict[str, Any]:
         # JAX would unpickle its own arrays in single precision.
-        return vars(self) | ({"state_": jax.device_get(self.state_)} if hasattr(self, "state_") else {})
+        return vars(self) | {"_packed": self._packed and self.state_}
 
-    def _state(self) -> State:
-        if not hasattr(self, "state_"):
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._packed = attributes["_packed"] and engine.pack(attributes["_packed"])
+
+    def _learnt(self) -> engine.Packed:
+        if self._packed is None:
             raise conventions.not_fitted()
-        return self.state_
+        return self._packed
 
     def _inputs(self) -> tuple[rows.Names, int | None]:
-        return (self._names, self.n_features_in_) if hasattr(self, "state_") else (None, None)
+        return (self._names, self.n_features_in_) if self._packed else (None, None)
 
     def _layout(self) -> dict[str, Any]:
         check_choice("degree", self.degree, DEGREES)
@@ -188,12 +197,12 @@ class ICERegressor(conventions.Regressor):
         self._begun_with = self._layout() | {"rule": self.rule}  # `set_params` takes effect at the next `fit`
 
     def _learn(self, X: np.ndarray, y: np.ndarray, names: rows.Names) -> Prediction:
-        if not hasattr(self, "state_"):
+        if self._packed is None:
             if X.shape[1] > MAX_INPUTS:
                 raise NsimError(f"X has {X.shape[1]:,} inputs and the limit is {MAX_INPUTS}. Select fewer.")
-            self.state_ = engine.start(X.shape[1], **self._layout())
+            self._packed = engine.start(X.shape[1], **self._layout())
             self._begin(X.shape[1], names)
-        self.state_, prediction = engine.learn(self.state_, X, y)
+        self._packed, prediction = engine.learn(self._packed, X, y)
         self.n_rows_ += len(y)
         self.n_skipped_ += int(np.sum(~(is_known(X).all(axis=1) & is_known(y))))
         return prediction

@@ -9,7 +9,7 @@ from jax import Array
 from nsim_jax.ice.loops import choose, ratio
 
 MARGIN = 2.0  # a value is wild when it lies this many ranges outside the range seen so far
-TRUSTED_ROWS = 12
+EARLY_ROWS, EARLY_MARGIN = 12, 100.0
 MEMORY = 10_000
 LARGEST = 1e30  # beyond this lie the fill values of file formats, and overflow
 
@@ -51,7 +51,7 @@ def is_known(values: Values) -> Values:
 
 def _bounds(scales: Scales) -> Array:
     span = scales.high - scales.low
-    margin = jnp.where((span > 0) & (scales.rows >= TRUSTED_ROWS), MARGIN * span, jnp.inf)
+    margin = jnp.where(span > 0, jnp.where(scales.rows < EARLY_ROWS, EARLY_MARGIN, MARGIN) * span, jnp.inf)
     return jnp.stack([scales.low - margin, scales.high + margin])
 
 
