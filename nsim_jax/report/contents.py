@@ -7,16 +7,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from nsim_jax.api.comparison import Comparison
 from nsim_jax.api.fitted import Fit
+from nsim_jax.api.reproduce_result import Reproduction
 from nsim_jax.api.scenario import Scenario
 from nsim_jax.api.screening import Ranking, Sites
 from nsim_jax.api.summary import number
 from nsim_jax.data.flows import Flows
-from nsim_jax.report import plots
+from nsim_jax.report import paper_plots, plots
 from nsim_jax.report.agreement import agreement
-from nsim_jax.report.map_plots import has_coordinates
+from nsim_jax.report.canvas import has_coordinates
 from nsim_jax.report.selection import moved
 
 _SITES_SHOWN = 20
@@ -66,7 +68,7 @@ def _model(fit: Fit) -> dict[str, Any]:
 def _decay(fit: Fit | None, level: float = 0.9) -> list[Picture]:
     if fit is None or fit.model.kind == "radiation":
         return []
-    caption = "How a destination's attraction changes with cost, all else equal, over the costs in the fitted table."
+    caption = "How a destination's attraction changes with cost, all else equal, over the fitted range."
     return [Picture("Decay with cost", caption, partial(plots.decay, fit, level=level))]
 
 
@@ -80,8 +82,8 @@ def _fit(result: Fit, fit: Fit | None = None) -> Contents:
         pictures = [
             Picture(
                 "Observed against predicted",
-                "Pairs above the diagonal carry more than the model gives them. These are the flows that it was "
-                "fitted to; a comparison scores models on held-out flows.",
+                "Pairs above the diagonal carry more than the model gives them. These are the flows "
+                "that it was fitted to; a comparison scores models on held-out flows.",
                 partial(plots.observed_predicted, both),
             ),
             Picture(
@@ -105,7 +107,7 @@ def _fit(result: Fit, fit: Fit | None = None) -> Contents:
 
 @contents.register
 def _comparison(result: Comparison, fit: Fit | None = None) -> Contents:
-    caption = "Every model saw the same samples; a grey line joins one sample's scores. Under each name is its mean."
+    caption = "A grey line joins the models' scores on one sample. Under each name is its mean."
     pictures = [Picture("Scores on held-out flows", caption, partial(plots.comparison, result))]
     if len(result.differences):
         caption = (
@@ -115,6 +117,30 @@ def _comparison(result: Comparison, fit: Fit | None = None) -> Contents:
     return Contents(
         "Model comparison", pictures, {"Comparison": result.settings, "Table": _table(result.flows)}
     )
+
+
+def _legend_below(plot: Callable[..., Axes], result: Reproduction, ax: Axes) -> None:
+    """A legend at the side would take half of a phone's width."""
+    where: dict[str, Any] = {"loc": "outside lower center", "ncols": 2}
+    plot(result, ax=ax).legend().remove()
+    ax.figure.legend(frameon=False, fontsize="small", **where)
+
+
+@contents.register
+def _reproduction(result: Reproduction, fit: Fit | None = None) -> Contents:
+    pictures = [
+        Picture(
+            "Test error by size of network",
+            "Means over the replicates; lower is better. Gravity was scored on the same samples.",
+            partial(_legend_below, paper_plots.klic_by_hidden, result),
+        ),
+        Picture(
+            "Progress of the searches",
+            "For the size of network that did best on validation.",
+            partial(_legend_below, paper_plots.learning_curves, result),
+        ),
+    ]
+    return Contents("The paper's experiment", pictures, {"Experiment": result.settings})
 
 
 def _with_model(own: Contents, result: Scenario | Ranking | Sites, fit: Fit | None) -> Contents:
@@ -162,7 +188,7 @@ def _ranking(result: Ranking, fit: Fit | None = None) -> Contents:
 
 
 def _losers(losses: pd.Series) -> str:
-    return "; ".join(f"{name}: {number(loss)}" for name, loss in losses[losses > 0].nlargest(3).items())
+    return "; ".join(f"{number(loss)} from {name}" for name, loss in losses[losses > 0].nlargest(3).items())
 
 
 @contents.register
@@ -180,7 +206,7 @@ def _sites(result: Sites, fit: Fit | None = None) -> Contents:
         ),
     ]
     shown = result.taken.head(_SITES_SHOWN)
-    losers = pd.DataFrame({"site": shown.index, "takes most from": np.array(shown.apply(_losers, axis=1))})
+    losers = pd.DataFrame({"site": shown.index, "largest takings": np.array(shown.apply(_losers, axis=1))})
     own = Contents(
         "Ranked sites", pictures, {"Ranking": {"level": result.level}}, {"What each site takes": losers}
     )

@@ -1,7 +1,7 @@
 """What the plots share: colours, axes and labels."""
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 BLUE, ORANGE, GREY, INK = "#1f66a8", "#d1600f", "#aab2bb", "#22282e"
@@ -19,7 +19,7 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def label(name: object, longest: int = 24) -> str:
-    """A user's text, cut in the middle if long, which matplotlib draws as it stands and not as mathematics."""
+    """A user's text, cut in the middle if long, and marked so that it is not drawn as mathematics."""
     text = "".join(each if each.isprintable() else " " for each in str(name))
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[1 - longest // 2 :]}"
@@ -39,5 +39,6 @@ def plain_ticks(axis: Axis) -> None:
     axis.set_major_formatter(FuncFormatter(short))
     if axis.get_scale() == "log":
         low, high = sorted(axis.get_view_interval())
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,), numticks=8))
+        subs = (1, 2, 5) if high < 150 * low else (1,)
+        axis.set_major_locator(LogLocator(subs=subs, numticks=6 if isinstance(axis, XAxis) else 9))
         axis.set_minor_formatter(NullFormatter())

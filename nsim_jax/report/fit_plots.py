@@ -1,5 +1,6 @@
 """How a model fits a table, and what it has learnt of cost."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from nsim_jax.report.drawing import BLUE, GREY, INK, ORANGE, axes, label, plain_
 
 _MOST_POINTS = 4000
 _BINS = 72
+_FINE = 4096
 _MOST_BLOCKS = 130
 _MOST_NAMES = 16
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#c9def1", BLUE, "#0a2540"])
@@ -68,29 +70,40 @@ def observed_predicted(fit: Fit | Agreement, data: Any = None, *, ax: Axes | Non
     return ax
 
 
+def _banded(cost: np.ndarray, flows: Sequence[np.ndarray], bands: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Equal bands and each flow's share in them. The dearest 0.5%, which would squeeze the rest, stay out."""
+    low, step = cost.min(), (np.ptp(cost) or 1.0) / (_FINE - 1)
+    fine = ((cost - low) / step).astype(np.int32)
+    shares = [np.bincount(fine, flow, _FINE + bands) / flow.sum() for flow in flows]
+    width = max(int(np.searchsorted(share.cumsum(), 0.995)) for share in shares) // bands + 1
+    edges = low + np.arange(bands + 1) * width * step
+    return edges, [share[: bands * width].reshape(bands, width).sum(1) for share in shares]
+
+
 def trip_lengths(fit: Fit | Agreement, data: Any = None, *, ax: Axes | None = None) -> Axes:
     """The share of the observed and of the predicted flow in each band of cost."""
     both = agreement(fit, data)
     known = both.known()
     cost, ax = both.at(cost_of(both.flows), known), axes(ax)
     flows = both.observed[known], both.predicted[known]
-    # A few very long trips would squeeze all others into one band, so the last 0.5% stay off the axis.
-    low, span = min(cost.min(), 0), np.ptp(np.r_[0, cost.min(), cost.max()]) or 1.0
-    fine = ((cost - low) * (4095 / span)).astype(np.int32)
-    shares = [np.bincount(fine, flow, 8192) / flow.sum() for flow in flows]
-    reach = max(int(np.searchsorted(share.cumsum(), 0.995)) for share in shares) + 1
     bands = int(np.clip(np.sqrt(len(cost)), 6, 40))
-    width = -(-reach // bands)
-    edges = low + np.arange(bands + 1) * width * span / 4095
-    styles = {"Observed": {"fill": True, "color": GREY}, "Predicted": {"color": BLUE, "linewidth": 1.8}}
+    edges, shares = _banded(cost, flows, bands)
+    if shares[0][0] > 0.5 and cost.min() > 0:  # Most trips would hide in the first band.
+        edges, shares = _banded(np.log(cost), flows, bands)
+        edges = np.exp(edges)
+        ax.set_xscale("log")
+    else:
+        ax.locator_params(axis="x", nbins=6)
+    styles: dict[str, dict[str, Any]] = {
+        "Observed": {"fill": True, "color": GREY},
+        "Predicted": {"color": BLUE, "linewidth": 1.8},
+    }
     for (name, style), share, flow in zip(styles.items(), shares, flows, strict=True):
-        banded = share[: bands * width].reshape(bands, width).sum(1)
-        ax.stairs(banded, edges, label=f"{name}, mean {short(flow @ cost / flow.sum())}", **style)
-    ax.set(xlabel=label(both.flows.cost_name, 40), ylabel="Share of the flow", xlim=(low, edges[-1]))
+        ax.stairs(share, edges, label=f"{name}, mean {short(flow @ cost / flow.sum())}", **style)
+    ax.set(xlabel=label(both.flows.cost_name, 40), ylabel="Share of the flow", xlim=edges[[0, -1]])
     ax.margins(y=0.25)
     ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.locator_params(axis="y", steps=[1, 2, 5, 10])
-    ax.locator_params(axis="x", nbins=6)
     plain_ticks(ax.xaxis)
     ax.legend(frameon=False, loc="upper right")
     return ax
@@ -119,7 +132,7 @@ def decay(fit: Fit, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
 
 
 def _blocks(zones: pd.Index) -> tuple[np.ndarray, pd.Index]:
-    """Each zone's block of neighbours in the order of the codes (9 before 10), and each block's first zone."""
+    """Each zone's block, in the order of the codes (9 before 10), and each block's first zone."""
     numbers = pd.to_numeric(zones, errors="coerce").to_numpy(float)
     order = np.arange(len(zones)) if np.isnan(numbers).any() else np.argsort(numbers, kind="stable")
     size = -(-len(zones) // _MOST_BLOCKS)

@@ -32,6 +32,8 @@ _TERMS = {
     "r2": "The squared correlation of observed and predicted flows.",
     "se": "Standard error.",
     "klic_sd": "Standard deviation over the replicates.",
+    "test": "KLIC on pairs that the search never saw. It is zero for a perfect match of the flows' shares.",
+    "share_lower": "The share of replicates in which the first is the better.",
     "best": "The share of replicates in which the site ranks first.",
 }
 
@@ -88,7 +90,7 @@ def _setting(value: Any) -> str:
 
 
 def write_page(result: Result, path: PathLike, fit: Fit | None = None) -> None:
-    """Write the page of a fit, a comparison, a scenario or a ranking. `fit` is the model behind the last two."""
+    """Write a result's page. `fit` is the model behind a scenario or a ranking."""
     own, summary = contents(result, fit), result.summary()
     tables = [_table(*each) for each in (summary.tables | own.tables).items() if len(each[1])]
     names = {name for table in tables for name in table["names"]}

@@ -46,7 +46,7 @@ def _bars(
 
 
 def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
-    """Each model's held-out KLIC in each replicate, best model first. A grey line joins one replicate's scores."""
+    """Each model's held-out KLIC in each replicate, best first. A line joins one replicate's scores."""
     ax, table = axes(ax), result.table
     scores = result.replicates.pivot(index="model", columns="replicate", values="klic_test")
     scores = scores.loc[table["model"]].to_numpy()
@@ -82,7 +82,11 @@ def ranking(result: Ranking | Sites, *, top: int = 15, ax: Axes | None = None) -
         names, values, measure = table["scenario"], table[f"{result.by}_change"], result.by
         what = f"Change in {measure.replace('_', ' ')}"
     band = table[[f"{measure}_low", f"{measure}_high"]]
-    return _bars(axes(ax), map(label, names), values, what, band, result.level)
+    ax = _bars(axes(ax), map(label, names), values, what, band, result.level)
+    if measure == "mean_cost":  # Here a fall is the gain.
+        for bar, value in zip(ax.containers[-1], values, strict=True):
+            bar.set_facecolor(BLUE if value <= 0 else ORANGE)
+    return ax
 
 
 def taken(result: Sites, site: str | None = None, *, top: int = 10, ax: Axes | None = None) -> Axes:

@@ -17,7 +17,7 @@ def largest(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def moved(table: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The rows of a scenario's table that change most. Totals that a constraint holds change only by rounding."""
+    """The rows of a scenario's table that change most, and by more than rounding."""
     size = abs(table["change"].to_numpy())
     return table.iloc[largest(size * (size > ROUNDING * table["base"].to_numpy()), count)]
 
