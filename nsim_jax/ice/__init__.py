@@ -1,4 +1,4 @@
-"""ICE networks (Schäfer and Dilger): an online regressor of growing local models, and their error analysis."""
+"""ICE networks (Schäfer and Dilger): online regression with local models, and its error analysis."""
 
 from importlib import import_module
 from typing import Any

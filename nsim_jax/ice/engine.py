@@ -13,6 +13,8 @@ from jax.flatten_util import ravel_pytree
 
 from nsim_jax.ice import learner, local
 from nsim_jax.ice.learner import Prediction, State
+from nsim_jax.ice.loops import as_one_kernel
+from nsim_jax.ice.network import Network
 from nsim_jax.ice.settings import PaperSettings
 from nsim_jax.memory import require_memory
 
@@ -20,6 +22,7 @@ _FEW_ROWS = 4
 _LEARN_BLOCK = 2048
 _PREDICT_BLOCK = 256
 _PATHS = 200
+_KERNEL_COEFFICIENTS = 60
 
 
 @jax.tree_util.register_dataclass
@@ -44,10 +47,18 @@ def _init(inputs: int, settings: Any, degree: str, capacity: int, delay: int) ->
     return _pack(learner.init(inputs, settings, degree=degree, capacity=capacity, delay=delay))
 
 
-@jax.jit
-def _scan(packed: Packed, X: Array, y: Array, count: Array) -> tuple[Packed, Array]:
+def _scan_packed(packed: Packed, X: Array, y: Array, count: Array) -> tuple[Packed, Array]:
     state, prediction = learner.scan(packed.state(), X, y, count)
     return _pack(state), jnp.stack(prediction)
+
+
+@jax.jit
+def _scan(packed: Packed, X: Array, y: Array, count: Array) -> tuple[Packed, Array]:
+    networks = packed.state().banks[0].voters
+    # The paper's solve is a library call, and so is a sum over 4,096 numbers or more: no kernel can hold one.
+    if isinstance(networks, Network) and networks.models.coef.shape[-1] < _KERNEL_COEFFICIENTS:
+        return as_one_kernel(_scan_packed, packed, X, y, count)
+    return _scan_packed(packed, X, y, count)
 
 
 @jax.jit

@@ -4,6 +4,7 @@ The voters do not depend on each other or on the mixer, so `scan` takes each thr
 """
 
 from collections.abc import Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -83,7 +84,7 @@ def _query(scales: scaling.Scales, x: Array) -> Sample:
     return scaling.update(scales, x, jnp.array(jnp.nan, x.dtype))[1]
 
 
-def _admit(intake: Intake, _: None, row: Array) -> tuple[Intake, tuple[Sample, ...]]:
+def _admit(intake: Intake, row: Array) -> tuple[Intake, tuple[Sample, ...]]:
     """The sample to predict and, if labels are delayed, the older one to learn."""
     scales, waiting, cursor = intake
     queries = []
@@ -95,21 +96,16 @@ def _admit(intake: Intake, _: None, row: Array) -> tuple[Intake, tuple[Sample, .
     return Intake(scales, waiting, cursor), (*queries, lesson)
 
 
-def _coefficients(bank: Bank) -> int:
-    models = bank.voters.model if isinstance(bank.voters, linear.Linear) else bank.voters.models
-    return models.coef.shape[-1]
-
-
 def _scan_bank(bank: Bank, samples: tuple[Sample, ...], count: Array | None) -> tuple[Bank, Vote]:
     kind = _KINDS[type(bank.voters)]
 
-    def step(voter: Any, settings: Any, row: tuple[Sample, ...]) -> tuple[Any, Vote]:
+    def step(settings: Any, voter: Any, row: tuple[Sample, ...]) -> tuple[Any, Vote]:
         learnt, vote = kind.update(voter, settings, row[-1])
         return learnt, kind.predict(voter, settings, row[0]) if len(row) > 1 else vote
 
-    # The paper's solve is a library call, and so is a sum over 4,096 numbers or more: no kernel can hold one.
-    one_kernel = kind is not paper and _coefficients(bank) < 60
-    voters, votes = lax.map(lambda one: over_rows(step, *one, samples, count, one_kernel), bank)
+    voters, votes = lax.map(
+        lambda one: over_rows(partial(step, one.settings), one.voters, samples, count), bank
+    )
     return bank._replace(voters=voters), votes
 
 
@@ -121,7 +117,7 @@ def _cast(state: mixer.Mixer, sample: Sample, votes: Vote) -> tuple[mixer.Ballot
     return ballot, Prediction(ballot.value, std, votes.prototypes.sum(), votes.models.sum())
 
 
-def _mix(state: mixer.Mixer, _: None, row: tuple[tuple[Sample, ...], Vote]) -> tuple[mixer.Mixer, Prediction]:
+def _mix(state: mixer.Mixer, row: tuple[tuple[Sample, ...], Vote]) -> tuple[mixer.Mixer, Prediction]:
     samples, votes = row
     ballot, prediction = _cast(state, samples[0], votes)
     return mixer.update(state, ballot, samples[-1]), prediction
@@ -137,13 +133,13 @@ def _blanked(prediction: Prediction, x: Array) -> Prediction:
 def scan(state: State, X: Array, y: Array, count: Array | None = None) -> tuple[State, Prediction]:
     """Predict each row and then learn it. A row with a missing value is not learnt.
 
-    With `count`, only that many rows are read, several times faster on a CPU, but not under `vmap`.
+    With `count`, only that many rows are read.
     """
     rows = jnp.column_stack([X, y]).astype(state.intake.waiting.dtype)
-    intake, samples = over_rows(_admit, state.intake, None, rows, count)
+    intake, samples = over_rows(_admit, state.intake, rows, count)
     banks, votes = zip(*(_scan_bank(bank, samples, count) for bank in state.banks), strict=True)
     by_row = jax.tree.map(lambda *each: jnp.concatenate(each).T, *votes)
-    mixed, prediction = over_rows(_mix, state.mixer, None, (samples, by_row), count)
+    mixed, prediction = over_rows(_mix, state.mixer, (samples, by_row), count)
     return State(intake, banks, mixed), _blanked(prediction, rows[:, :-1])
 
 

@@ -71,7 +71,7 @@ def kalman(covariance: Array, features: Array, noise: Array | float, weight: Arr
 
 
 def loosened(covariance: Array, extra: Array, limit: Array | float) -> Array:
-    """Forget: add `extra` to the variances, up to `limit`, so that an input that never varies cannot wind up."""
+    """Forget: add `extra` to the variances, up to `limit`, so that a constant input cannot wind them up."""
     unit = jnp.eye(len(covariance), dtype=bool)
     return jnp.where(unit, jnp.maximum(covariance, jnp.minimum(covariance + extra, limit)), covariance)
 

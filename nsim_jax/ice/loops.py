@@ -47,43 +47,27 @@ def choose(condition: Array, chosen: State, otherwise: State) -> State:
 
 
 def over_rows(
-    step: Callable[[State, Any, Any], tuple[State, Any]],
-    state: State,
-    settings: Any,
-    rows: Any,
-    count: Array | None,
-    one_kernel: bool = True,
+    step: Callable[[State, Any], tuple[State, Any]], state: State, rows: Any, count: Array | None
 ) -> tuple[State, Any]:
-    """Scan `step(state, settings, row)` over the rows, or over the first `count` of them.
-
-    With a count, one compiled program serves any number of rows, and runs as one kernel on a CPU. That form
-    is not for `vmap`, and `step` must close over no traced value.
-    """
+    """`lax.scan`, or its first `count` steps, so that one compiled program serves any number of rows."""
     if count is None:
-        return lax.scan(lambda state, row: step(state, settings, row), state, rows)
+        return lax.scan(step, state, rows)
     step = jax.jit(step)  # traced once, for the shapes and for the loop
-    shapes = jax.eval_shape(step, state, settings, take(rows, 0))[1]
-    length = len(jax.tree.leaves(rows)[0])
+    shapes = jax.eval_shape(step, state, take(rows, 0))[1]
+    outputs = repeated(jax.tree.map(jnp.zeros_like, shapes), len(jax.tree.leaves(rows)[0]))
 
-    def loop(state: State, settings: Any, rows: Any, count: Array) -> tuple[State, Any]:
-        def body(row: Array, carry: tuple[State, Any]) -> tuple[State, Any]:
-            state, output = step(carry[0], settings, take(rows, row))
-            return state, put(carry[1], row, output)
+    def body(row: Array, carry: tuple[State, Any]) -> tuple[State, Any]:
+        state, output = step(carry[0], take(rows, row))
+        return state, put(carry[1], row, output)
 
-        return lax.fori_loop(0, count, body, (state, repeated(jax.tree.map(jnp.zeros_like, shapes), length)))
-
-    return (
-        _as_one_kernel(loop, state, settings, rows, count)
-        if one_kernel
-        else loop(state, settings, rows, count)
-    )
+    return lax.fori_loop(0, count, body, (state, outputs))
 
 
-def _as_one_kernel(function: Callable[..., State], *arguments: Any) -> State:
+def as_one_kernel(function: Callable[..., State], *arguments: Any) -> State:
     """Have XLA's CPU backend compile `function` whole, as it does unasked for tiny loops only.
 
     Otherwise it dispatches a row's hundred small operations one by one, which takes longer than they do.
-    `function` may hold no scatter, sort or library call.
+    `function` may hold no scatter, sort or library call, and may close over no traced value.
     """
     if jax.default_backend() != "cpu":
         return function(*arguments)

@@ -113,7 +113,9 @@ def cast(mixer: Mixer, sample: Sample, votes: Array, variances: Array) -> Ballot
         0,
         1,
     )
-    spread = mixer.mse + jnp.sum(weights * (variances + 2 * (votes - blend) ** 2))
+    # The voters' own variances are noisy, so meet the blend's recent error halfway.
+    claimed = jnp.sum(weights * (variances + 2 * (votes - blend) ** 2))
+    spread = jnp.sqrt(mixer.mse * (claimed + 0.1 * mixer.mse))
     return Ballot(
         votes, features, blend, correction, jnp.clip(blend + share * correction, *sample.y_bounds), spread
     )
@@ -158,7 +160,7 @@ def _learn(mixer: Mixer, ballot: Ballot, sample: Sample) -> Mixer:
         coef=mixer.coef + gain * left,
         covariance=covariance,
         benefit=mean(mixer.benefit, benefit, _BENEFIT_MEMORY),
-        calibration=mean(mixer.calibration, jnp.minimum(surprise, 25 * mixer.calibration + 1e-6), 100),
+        calibration=mean(mixer.calibration, jnp.minimum(surprise, 25 * mixer.calibration + 1e-6), 30),
         errors=jnp.append(jnp.where(informed > 0, error, 0), mixer.errors[:-1]),
         last_x=sample.x,
         last_y=sample.y,

@@ -40,7 +40,7 @@ def volume(n: int, degree: str) -> Fraction:
 
 
 def monte_carlo(n: int, degree: str, samples: int, seed: int = 0) -> Estimate:
-    """Rejection sampling of a + sum(b x + c x^2) from the box |a|, |b| <= 1, |c| <= 2, which holds the set."""
+    """Rejection sampling of a + sum(b x + c x^2) from the box |a|, |b| <= 1, |c| <= 2 around the set."""
     check_choice("degree", degree, DEGREES)
     check_count("samples", samples, 100_000, 10**9)
     check_count("seed", seed, 0, 2**63 - 1)

@@ -110,7 +110,7 @@ def _taught(
 def _placed(
     old: fields.Fields, settings: Settings, x: Array, active: _Active, insert: Array, vacant: Array
 ) -> fields.Fields:
-    """Add a prototype at `x` or move the winner toward it, its field narrow where neighbours' slopes differ."""
+    """Add a prototype at `x` or move the winner toward it. Fields narrow along inputs whose slopes vary."""
     position, stretch = fields.prototype(old, active.slots[0])
     slopes = ratio(local.slopes(active.models), active.metric)
     bend = jnp.sum(jnp.exp(active.log_activation)[:, None] * (slopes - slopes[0]) ** 2, axis=0)

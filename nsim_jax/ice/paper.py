@@ -65,7 +65,7 @@ def update(net: PaperNetwork, settings: PaperSettings, sample: Sample) -> tuple[
     missed = (sample.y - vote.value) ** 2 > settings.alpha**2 * sample.y_variance
     insert = (size == 0) | (missed & (size < len(slots)) & (remoteness[winner] > 0))
 
-    # A new prototype joins the winner's model if that is active above lambda there and still lacks prototypes.
+    # A new prototype joins the winner's model if that is active above lambda and lacks prototypes.
     group = (net.model_of == net.model_of[winner]) & (slots < size)
     split = insert & ~((remoteness[winner] < 1) & (group.sum() < net.coef.shape[1]))
     model = jnp.where(split, size, net.model_of[winner])

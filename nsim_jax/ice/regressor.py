@@ -52,7 +52,7 @@ class ICERegressor(conventions.Regressor):
         self.delay = delay
 
     def trace(self, X: Any, y: Any) -> Prediction:
-        """As `learn_many`, with each prediction's expected error and the size of the networks that made it."""
+        """As `learn_many`, with each prediction's expected error and the networks' size at the time."""
         X, names = rows.matrix(X, *self._inputs())
         return self._learn(X, rows.targets(y, len(X)), names)
 

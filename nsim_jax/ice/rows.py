@@ -1,4 +1,4 @@
-"""Users' arrays, frames and dicts as float64 rows. Some messages use the words scikit-learn's checks expect."""
+"""Arrays, frames and dicts as float64 rows. Some messages are worded as scikit-learn's checks expect."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any

@@ -44,7 +44,7 @@ def plot_growth(axes: Axes, trace: Prediction) -> Axes:
 
 
 def plot_network(axes: Axes, model: ICERegressor, x: np.ndarray, network: int = 0) -> Axes:
-    """A learner of one input along `x`: its predictions, two expected errors about them, and its prototypes."""
+    """A learner of one input along `x`: predictions, a band of two expected errors, and prototypes."""
     if model.n_features_in_ != 1:
         raise NsimError(f"Only a learner of one input can be drawn; this one has {model.n_features_in_}.")
     value, std = model.predict(np.reshape(x, (-1, 1)), return_std=True)

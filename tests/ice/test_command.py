@@ -60,7 +60,7 @@ def test_gaps_are_skipped_and_labels_are_no_inputs(table):
     )
     nsim("learn clean.csv --target y --out clean-p.csv")
     notes = nsim("learn gaps.csv --target y --out p.csv").stderr
-    assert "Skipped 2 of 400 rows for a missing value: row 12, 22." in notes
+    assert "Skipped 2 of 400 rows, missing a value: row 12, 22." in notes
     assert "day, remark" in notes
     assert np.flatnonzero(np.isnan(predicted("p.csv"))).tolist() == [10]
     np.testing.assert_allclose(np.delete(predicted("p.csv"), [10, 20]), predicted("clean-p.csv"), atol=1e-6)
