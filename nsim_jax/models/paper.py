@@ -1,32 +1,22 @@
 """Fischer's model, fitted to many bootstrap replicates by one of his searches."""
 
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 from numpy.typing import ArrayLike
 
 from nsim_jax.core.interpolation import distance_basis
-from nsim_jax.core.product_units import INPUT_RANGE, initial_weights, product_units, scale_input
 from nsim_jax.data.flows import Flows
 from nsim_jax.memory import require_memory
-from nsim_jax.models.paper_objective import Exact, Interpolated, Sample, Table, least_attraction
-from nsim_jax.models.paper_searches import Alopex, Gradient
+from nsim_jax.models.paper_methods import BY_NAME, Task
+from nsim_jax.models.paper_objective import Sample, Table
 from nsim_jax.models.paper_settings import MAX_STEPS, PATIENCE, check_settings, default_step
-from nsim_jax.models.paper_table import Layout, lay_out, raw_inputs
+from nsim_jax.models.paper_table import Layout, lay_out
 from nsim_jax.run.batches import DEFAULT_RUN
-from nsim_jax.run.driver import Limits, Members, Search, Status, Track, run_search, step_key
+from nsim_jax.run.driver import Members, Status
 from nsim_jax.run.options import RunOptions
 from nsim_jax.run.workers import batch_size_for, on_cpu
 
-_MARKS = np.array([0, *sorted([2**power for power in range(13)] + [3 * 2**power for power in range(12)])])
-"""The blocks after which the best weights are recorded, for learning curves."""
-_DRAWS = 5
-_PAIR_STEPS_PER_CALL = 20_000_000
 _STATUS_NAMES = np.array([status.name.lower() for status in Status])
 
 
@@ -76,8 +66,7 @@ def fit_paper(
     table, cells = layout.table, layout.table.flow.size
     require_memory(count * (4 * cells + 1000 * hidden), f"Searching {count:,} times", "Use fewer replicates.")
     # Interpolation saves arithmetic, which is what limits a CPU. An accelerator is limited by kernel launches.
-    interpolate = not exact and on_cpu() and len(table.size) == 1
-    if interpolate:
+    if not exact and on_cpu() and len(table.size) == 1:
         table = table._replace(basis=distance_basis(table.distance) * table.possible.T[:, None])
     members = Members(
         Sample(layout.place(train), layout.place(validation)),
@@ -85,42 +74,17 @@ def fit_paper(
         np.broadcast_to(np.asarray(default_step(method, hidden) if step is None else step, float), count),
     )
 
-    objective = Interpolated if interpolate else Exact
-    size = batch_size or batch_size_for(count, member_bytes=cells * (100 + 30 * hidden))
-
-    def search(stage: Search, weights: np.ndarray, patience: int, max_steps: int, **how: Any) -> Track:
-        marks, steps_per_call = _MARKS * stage.block, _PAIR_STEPS_PER_CALL // cells + 1
-        limits = Limits(np.uint32(seed), int(patience), int(max_steps), marks, steps_per_call)
-        return run_search(stage, objective, table, members, weights, limits, batch_size=size, **how)
-
-    def starts(draw: int) -> np.ndarray:
-        return np.array(_starts(np.uint32(seed), members.replicate, np.int32(draw), int(hidden)))
-
-    weights = starts(0)
-    stage: Search = Gradient() if method == "gradient" else Alopex()
-    if method == "gradient":
-        # Descent soon runs into a pole of the model and is flung off it, about one time in eight to infinity.
-        for draw in range(1, _DRAWS):
-            trial = search(stage, weights, stage.block, stage.block, run=replace(run, checkpoint=None))
-            if not (blown := trial.status == Status.DIVERGED).any():
-                break
-            weights[blown] = starts(draw)[blown]
-    track = search(stage, weights, patience, max_steps, label=label, run=run)
+    batch_size = batch_size or batch_size_for(count, member_bytes=cells * (100 + 50 * hidden))
+    limits = (int(hidden), int(seed), int(patience), int(max_steps))
+    found = BY_NAME[method](Task(table, members, *limits, batch_size, label, run))
     return PaperFit(
-        weights=_facing_up(np.array(track.best.weights, float), table),
+        weights=_facing_up(found.weights.astype(float), table),
         scaling=layout.scaling,
-        status=_STATUS_NAMES[track.status],
-        steps=np.asarray(track.steps),
-        best_step=np.asarray(track.best.step),
-        marks=_MARKS * stage.block,
-        history=np.asarray(track.history, float),
-    )
-
-
-@partial(jax.jit, static_argnums=3)
-def _starts(seed: Array, replicates: Array, draw: Array, hidden: int) -> Array:
-    return jax.lax.map(
-        lambda replicate: initial_weights(step_key(seed, replicate, -draw), hidden), replicates
+        status=_STATUS_NAMES[found.status],
+        steps=found.steps,
+        best_step=found.best_step,
+        marks=found.marks,
+        history=found.history.astype(float),
     )
 
 
@@ -131,30 +95,3 @@ def _facing_up(weights: np.ndarray, table: Table) -> np.ndarray:
     attraction = (weights[:, 2] * (inputs[:, None] ** weights[:, :2]).prod(1)).sum(1)
     weights[attraction < 0, 2] *= -1
     return weights
-
-
-def paper_attraction(weights: ArrayLike, scaling: ArrayLike, flows: Flows) -> np.ndarray:
-    """The attraction of each cell of `flows`, zero where not possible. Leading axes of `weights` are kept.
-
-    A product unit means nothing outside the inputs it was scaled to, so sizes and costs past those count as the
-    nearest inside. Between the fitted pairs the units may cancel; the attraction then stays just above zero.
-    """
-    weights = np.asarray(weights, float)
-    size, distance = (
-        np.clip(scale_input(values, *span), *INPUT_RANGE)
-        for values, span in zip(raw_inputs(flows), np.asarray(scaling), strict=True)
-    )
-    with jax.enable_x64(True):
-        attraction = _positive_attractions(
-            weights.reshape(-1, *weights.shape[-2:]), size, distance, flows.possible
-        )
-        return np.asarray(attraction).reshape(*weights.shape[:-2], *flows.shape)
-
-
-@jax.jit
-def _positive_attractions(weights: Array, size: Array, distance: Array, possible: Array) -> Array:
-    def one(own: Array) -> Array:
-        floor = least_attraction(own, size, distance)
-        return jnp.where(possible, jnp.maximum(product_units(own, size, distance), floor), 0)
-
-    return jax.lax.map(one, weights)

@@ -23,7 +23,7 @@ STEP_GRIDS = {
     "alopex": (0.0005, 0.001, 0.0025, 0.005, 0.0075, 0.01, 0.025, 0.05, 0.1),
 }
 STEP_GRIDS["hybrid"] = STEP_GRIDS["alopex"]
-HYBRID_STEP = 0.025
+HYBRID_STEP = 0.05
 
 
 class PublishedRow(NamedTuple):
