@@ -49,7 +49,7 @@ class Canvas:
         self._drawn: list[tuple[np.ndarray, np.ndarray]] = []
         zones = pd.concat(self._places.values()).dropna().drop_duplicates().to_numpy()
         self._extent, self._zoomed = np.ptp(zones, axis=0).max() or 1.0, False
-        size = np.clip(1500 / len(zones), 0.7, 16)
+        size = np.clip(2500 / len(zones), 1.2, 16)
         self.ax.scatter(zones[:, 0], zones[:, 1], size, GREY, linewidths=0, rasterized=len(zones) > 100)
         self.ax.set_aspect("equal", "datalim")
         self.ax.set_axis_off()
@@ -98,7 +98,7 @@ class Canvas:
         kept = np.vstack([bulk, *(each[:5] for each, _ in self._drawn)])
         low, high = np.nanmin(kept, 0), np.nanmax(kept, 0)
         margin = 0.1 * (high - low).max()
-        if 0 < (extent := 12 * margin) < 0.7 * self._extent:
+        if 0 < (extent := 12 * margin) < 0.85 * self._extent:
             self._extent, self._zoomed, self.ax.ignore_existing_data_limits = extent, True, True
             self.ax.update_datalim([low - margin, high + margin])
             self.ax.autoscale_view()

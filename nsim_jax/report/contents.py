@@ -74,35 +74,34 @@ def _decay(fit: Fit | None, level: float = 0.9) -> list[Picture]:
 
 @contents.register
 def _fit(result: Fit, fit: Fit | None = None) -> Contents:
-    pictures, settings = _decay(result), {"Model": _model(result)}
-    if result.flows is None:
-        return Contents("Fitted model", pictures, settings)
+    settings = {"Model": _model(result)} | ({} if result.flows is None else {"Table": _table(result.flows)})
+    if result.flows is None or not result.metrics:
+        return Contents("Fitted model", _decay(result), settings)
     both = agreement(result)
-    if result.metrics:
-        pictures = [
-            Picture(
-                "Observed against predicted",
-                "Pairs above the diagonal carry more than the model gives them. These are the flows "
-                "that it was fitted to; a comparison scores models on held-out flows.",
-                partial(plots.observed_predicted, both),
-            ),
-            Picture(
-                "Trip lengths",
-                "The share of the flow in each band of cost. A good model follows the grey outline.",
-                partial(plots.trip_lengths, both),
-            ),
-            *pictures,
-            Picture(
-                "Where the model misses",
-                "Blue pairs carry more than predicted, orange pairs less; grey pairs have no known flow. "
-                "Stripes or patches point to something that the model leaves out.",
-                partial(plots.residuals, both),
-            ),
-        ]
+    pictures = [
+        Picture(
+            "Observed against predicted",
+            "Pairs above the diagonal carry more than the model gives them. These are the flows that it was "
+            "fitted to; a comparison scores models on held-out flows.",
+            partial(plots.observed_predicted, both),
+        ),
+        Picture(
+            "Trip lengths",
+            "The share of the flow in each band of cost. A good model follows the grey outline.",
+            partial(plots.trip_lengths, both),
+        ),
+        *_decay(result),
+        Picture(
+            "Where the model misses",
+            "Blue pairs carry more than predicted, orange pairs less; grey pairs have no known flow. "
+            "Stripes or patches point to something that the model leaves out.",
+            partial(plots.residuals, both),
+        ),
+    ]
     if has_coordinates(result.flows):
         caption = "Width is in proportion to flow. Each line runs clockwise from origin to destination."
         pictures.append(Picture("Largest predicted flows", caption, partial(plots.flow_map, both)))
-    return Contents("Fitted model", pictures, {**settings, "Table": _table(result.flows)})
+    return Contents("Fitted model", pictures, settings)
 
 
 @contents.register

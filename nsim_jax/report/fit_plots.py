@@ -127,7 +127,7 @@ def decay(fit: Fit, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
     plain_ticks(ax.yaxis)
     cost = next((term.column for term in fit.model.terms if term.role == "cost"), "cost")
     ax.set(xlabel=label(cost, 40), ylabel="Attraction (median trip = 1)")
-    ax.legend(frameon=False, loc="lower left")
+    ax.legend(frameon=False, loc="lower left" if curve["decay"].iloc[0] >= 1 else "lower center")
     return ax
 
 
