@@ -2,13 +2,21 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from nsim_jax.errors import NsimError
 
 PathLike = str | os.PathLike[str]
+
+
+def spare_inputs(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
+    """Refuse to write over a file that the same call reads. Inputs that are not paths are passed over."""
+    read = [each for each in inputs if isinstance(each, str | os.PathLike) and os.path.isfile(each)]
+    for path in outputs:
+        if path is not None and os.path.isfile(path) and any(os.path.samefile(path, each) for each in read):
+            raise NsimError(f"Writing {path} would overwrite an input. Name another file.")
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from nsim_jax.core.resampling import Samples, bootstrap
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.write import write_table
 from nsim_jax.errors import NsimError, check_choice
-from nsim_jax.files import PathLike
+from nsim_jax.files import PathLike, spare_inputs
 from nsim_jax.models.allocation import pairs_of, predicted_flows, setting_of
 from nsim_jax.models.cells import ENDS
 from nsim_jax.models.estimators import estimate
@@ -122,7 +122,7 @@ class _Trial:
                     self.flows,
                     np.where(counts > 0, self.observed, np.nan),
                     settings,
-                    replace(run, progress=False),
+                    run,
                     counts,
                 )
             except NsimError as error:
@@ -197,6 +197,7 @@ def compare(
     check_count("replicates", replicates, 1, 10_000)
     shared = Settings(constraint=constraint, censored_below=censored_below, seed=seed, hidden=hidden)
     contenders = {name: replace(shared, **CONTENDERS[name]) for name in names}
+    spare_inputs([report], [data, *options.values()])
     flows = read_training(data, censored_below, options)
     trial = _Trial(flows, observed_flows(flows, censored_below), holdout, replicates, seed)
     trial.samples(0)

@@ -18,7 +18,7 @@ from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.api.tables import pair_frames, row_frames
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.write import check_writable, write_table
-from nsim_jax.files import PathLike
+from nsim_jax.files import PathLike, spare_inputs
 from nsim_jax.models.model import Estimate
 from nsim_jax.models.profile import Profile, profile_of
 from nsim_jax.models.response import elasticities
@@ -85,9 +85,9 @@ class Fit(Result):
     @property
     def vcov(self) -> pd.DataFrame:
         """The sandwich covariance of gravity's coefficients, or else that of the replicates."""
-        if self._estimate.covariance is None:
+        if self._estimate.covariance is None and self.model.replicates is not None:
             return self.replicate_coef.cov()
-        return pd.DataFrame(self._estimate.covariance, self.coef.index, self.coef.index)
+        return pd.DataFrame(self._estimate.covariance, self.coef.index, self.coef.index, float)
 
     @property
     def se(self) -> pd.Series:
@@ -163,6 +163,7 @@ class Fit(Result):
         """
         if out is not None:
             check_writable(out)
+            spare_inputs([out], [data, *options.values()])
         flows = self._predictor.read(self.flows if data is None and not options else data, options)
         notes = list(flows.notes)
         predicted = self._predictor.predict(flows, notes)[1]
@@ -179,26 +180,24 @@ class Fit(Result):
 
         Keywords: `level` (0.9), `out` and `report` (files to write), and those of `read_flows`.
         """
-        return self._study(partial(scenario.run, self._predictor, base, changed), "pairs", **keywords)
+        return self._study(scenario.run, "pairs", base, changed, **keywords)
 
     def scenarios(
         self, base: Any, changed: Mapping[str, Any], *, by: str = "mean_cost", **keywords: Any
     ) -> screening.Ranking:
         """Named scenarios, ranked by the fall in `mean_cost` or the rise in `flow` or in `opened_inflow`."""
-        return self._study(
-            partial(screening.rank_scenarios, self._predictor, base, changed, by), "ranking", **keywords
-        )
+        return self._study(partial(screening.rank_scenarios, by=by), "ranking", base, changed, **keywords)
 
     def sites(self, base: Any, candidates: Any, **keywords: Any) -> screening.Sites:
         """Open each destination of `candidates` alone, and rank them by the flow that they draw."""
-        return self._study(
-            partial(screening.rank_sites, self._predictor, base, candidates), "table", **keywords
-        )
+        return self._study(screening.rank_sites, "table", base, candidates, **keywords)
 
     def _study(
         self,
-        study: Callable[[float, dict[str, Any]], Any],
+        study: Callable[..., Any],
         table: str,
+        base: Any,
+        changed: Any,
         *,
         level: float = 0.9,
         out: PathLike | None = None,
@@ -207,7 +206,9 @@ class Fit(Result):
     ) -> Any:
         if out is not None:
             check_writable(out)
-        result = study(level, options)
+        others = changed.values() if isinstance(changed, Mapping) else [changed]
+        spare_inputs([out, report], [base, *others, *options.values()])
+        result = study(self._predictor, base, changed, level, options)
         if out is not None:
             write_table(getattr(result, table), out)
         write_report(result, report, self)

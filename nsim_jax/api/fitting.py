@@ -6,7 +6,7 @@ from typing import Any
 from nsim_jax.api.fitted import Fit
 from nsim_jax.api.reporting import write_report
 from nsim_jax.api.tables import read_training
-from nsim_jax.files import PathLike
+from nsim_jax.files import PathLike, spare_inputs
 from nsim_jax.models.estimators import estimate
 from nsim_jax.models.settings import Settings
 from nsim_jax.models.totals import observed_flows
@@ -67,6 +67,7 @@ def fit(
         method=method,
         hidden=hidden,
     )
+    spare_inputs([save, report], [data, *options.values()])
     flows = read_training(data, censored_below, options)
     run = RunOptions(progress=progress, checkpoint=checkpoint)
     found = estimate(flows, observed_flows(flows, censored_below), settings, run)

@@ -28,7 +28,16 @@ class Predictor(NamedTuple):
     def read(self, data: Any, options: dict[str, Any]) -> Flows:
         if data is None and not options:
             raise NsimError("A loaded model holds no table. Give the pairs to predict.")
-        return read_flows(data, **(self.options | options))
+        flows = read_flows(data, **(self.options | options))
+        rules = [each["like"].get("absent") for each in (self.options, flows.options)]
+        chosen = flows is data or "absent" in options
+        if rules == ["zero", "unknown"] and not chosen and CONSTRAINED[self.model.constraint]:
+            raise NsimError(
+                f"{flows.source} leaves out pairs and nothing gives their inputs, though in the fit such pairs "
+                "took a share of each total. Give --zones or --costs as for the fit, or share the totals among "
+                "the listed pairs alone with --absent unknown."
+            )
+        return flows
 
     def predict(self, flows: Flows, notes: list[str]) -> tuple[Setting, np.ndarray]:
         setting = resolve(self.model, flows, pairs_of(self.model, flows), self.profile.totals, notes)

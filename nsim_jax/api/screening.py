@@ -91,9 +91,9 @@ def rank_scenarios(
     predictor: Predictor,
     base_data: Any,
     changed: Mapping[str, Any],
-    by: str,
     level: float,
     options: dict[str, Any],
+    by: str,
 ) -> Ranking:
     check_choice("by", by, MEASURES)
     if not isinstance(changed, Mapping) or not changed:

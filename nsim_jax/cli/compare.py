@@ -7,6 +7,7 @@ import click
 from nsim_jax.cli.data_options import data_options
 from nsim_jax.cli.model_options import model_options
 from nsim_jax.cli.output import given, json_option, print_json, print_summary, report_option
+from nsim_jax.cli.run_options import checkpoint_option
 from nsim_jax.cli.startup import start_jax
 
 _MODELS = "neural, neural-plain, power, exponential, tanner, radiation, paper, alopex, gradient"
@@ -21,7 +22,7 @@ _MODELS = "neural, neural-plain, power, exponential, tanner, radiation, paper, a
 @click.option("--out", metavar="DIR", help="Write replicates.csv and comparison.png here.")
 @report_option
 @json_option
-@click.option("--checkpoint", metavar="DIR")
+@checkpoint_option
 @data_options
 def command(data: str, as_json: bool, **options: Any) -> None:
     """Score models on the same held-out flows of DATA."""

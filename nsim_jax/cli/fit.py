@@ -7,6 +7,7 @@ import click
 from nsim_jax.cli.data_options import data_options
 from nsim_jax.cli.model_options import model_options
 from nsim_jax.cli.output import given, json_option, print_json, print_summary, report_option
+from nsim_jax.cli.run_options import checkpoint_option
 from nsim_jax.cli.startup import start_jax
 
 
@@ -44,7 +45,7 @@ def _fixed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.option("--save", metavar="MODEL", help="Write the model to this file.")
 @report_option
 @json_option
-@click.option("--checkpoint", metavar="DIR")
+@checkpoint_option
 @data_options
 def command(data: str | None, as_json: bool, **options: Any) -> None:
     """Fit a model to DATA: a table of flows, us-flights or austria-telecom."""

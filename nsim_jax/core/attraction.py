@@ -8,8 +8,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from nsim_jax.core.product_units import product_units
-
 
 class Inputs(NamedTuple):
     """Arrays that broadcast to the cells, so a zone's attribute is not repeated for each of its pairs."""
@@ -85,8 +83,3 @@ class Network:
         jacobian = jacobian.at[: len(inputs.terms)].set(stacked(inputs.terms, shape, weights.dtype))
         units = len(self._units(weights, inputs))
         return jax.lax.fori_loop(0, units, fill_unit, jacobian) if units else jacobian
-
-
-def fischer(weights: Float[Array, " weights"], inputs: Inputs) -> Array:
-    """The paper's signed product units, on scaled size and cost. NaN where their sum is negative."""
-    return jnp.log(product_units(weights.reshape(3, -1), *inputs.terms)) + inputs.offset

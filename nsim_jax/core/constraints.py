@@ -46,7 +46,7 @@ def balance(log_attraction: Array, counted: Bool[Array, "..."], sides: Sides, to
         count, reach, predicted, effects = state
         gap = tuple((t - side.sum(predicted))[None] for side, t in zip(sides, totals, strict=True))
         damping = tuple(1e-12 * t for t in totals)
-        move = solve_effects(predicted, sides, damping, gap, 0.03, 200)
+        move, _ = solve_effects(predicted, sides, damping, gap, 0.03, 200)
         length = jnp.minimum(1, reach / jnp.maximum(abs(move[0]).max(), abs(move[1]).max()))
         moved = settle(tuple(e + length * m[0] for e, m in zip(effects, move, strict=True)))
         before = dual(predicted, effects)

@@ -66,8 +66,8 @@ def sweep(predicted: Array, effects: PerSide, sides: Sides, totals: PerSide) -> 
 
 def solve_effects(
     weight: Array, sides: Sides, stiffness: PerSide, right: PerSide, tolerance: float | Array, limit: int
-) -> PerSide:
-    """Solve the effects' normal equations for the right-hand sides `(k, zones)`.
+) -> tuple[PerSide, Array]:
+    """Solve the effects' normal equations for right-hand sides `(k, zones)`, and give the second side's residual.
 
     The first side is eliminated and the second found by conjugate gradients, which need far fewer passes
     than alternating between the sides when most flow is local.
@@ -76,7 +76,7 @@ def solve_effects(
         ratio(jnp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)
     ]
     if len(sides) < 2:
-        return tuple(r * i for r, i in zip(right, inverse, strict=True))
+        return tuple(r * i for r, i in zip(right, inverse, strict=True)), jnp.zeros(0)
     first, second = sides
 
     def to_first(values: Array) -> Array:
@@ -104,4 +104,5 @@ def solve_effects(
         return count + 1, on_first - length * echo, on_second + length * direction, left, turned
 
     start = (0, right[0] * inverse[0], jnp.zeros_like(residual), residual, residual * inverse[1])
-    return jax.lax.while_loop(lambda s: (s[0] < limit) & (norm(s[3]) > enough).any(), iterate, start)[1:3]
+    end = jax.lax.while_loop(lambda s: (s[0] < limit) & (norm(s[3]) > enough).any(), iterate, start)
+    return end[1:3], end[3]

@@ -34,10 +34,12 @@ def carry(
     zones: int,
 ) -> Float[Array, "k zones"]:
     """For each target zone, the sum over its pairs of `weight` times the value at the pair's other end."""
+    if weight.ndim == 1:  # with the pairs first, gathers and scatters move whole rows
+        return jax.ops.segment_sum(weight[:, None] * values.T[source], target, zones).T
     spread = values[:, source]
-    if weight.ndim == 3 and source.shape[1] == 1 and target.shape[2] == 1:
+    if source.shape[1] == 1 and target.shape[2] == 1:
         sums = jnp.einsum("pij,kpj->kpi", weight, spread[:, :, 0], precision=EXACT)[..., None]
-    elif weight.ndim == 3 and source.shape[2] == 1 and target.shape[1] == 1:
+    elif source.shape[2] == 1 and target.shape[1] == 1:
         sums = jnp.einsum("pij,kpi->kpj", weight, spread[..., 0], precision=EXACT)[:, :, None]
     else:
         sums = weight * spread

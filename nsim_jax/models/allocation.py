@@ -133,10 +133,9 @@ def predicted_flows(model: Model, flows: Flows, setting: Setting) -> np.ndarray:
         allocation = _allocate(model.attraction, model.weights, setting)
         predicted = np.asarray(allocation.predicted)
     if not (finite := np.isfinite(predicted)).all():
-        cause = "the paper's model turns negative" if model.kind == "paper" else "the prediction overflows"
         raise NsimError(
-            f"{flows.source}: {cause} for {name_pairs(flows, ~finite)}. Their inputs lie too far outside those of "
-            "the fit; check the units."
+            f"{flows.source}: the prediction overflows for {name_pairs(flows, ~finite)}. Their inputs lie too far "
+            "outside those of the fit; check the units."
         )
     check_totals(model, flows, allocation.errors)
     return predicted

@@ -15,9 +15,9 @@ from nsim_jax.search.newton import Problem
 
 ENDS = ("origin", "destination")
 CONSTRAINED = {"origin": ("origin",), "destination": ("destination",), "double": ENDS, "none": ()}
-MOST_WHOLE = 300_000
+MOST_WHOLE = 200_000
 """Searches that repeat many times take a table of more cells than this by its sample."""
-SAMPLE_SIZE = 200_000
+SAMPLE_SIZE = 130_000
 
 
 def take(tree: Any, shape: tuple[int, ...], cells: np.ndarray) -> Any:

@@ -37,6 +37,7 @@ _STEPS = 100
 _STATUS = {True: "converged", False: "did not converge"}
 # Convergence is quadratic, so the error left after a move this small is near 1e-9.
 _LAST_MOVE = 1e-4
+_NARROW_RANGE = 1e-7
 
 
 def gravity_terms(flows: Flows, settings: Settings, observed: np.ndarray) -> list[Term]:
@@ -49,6 +50,12 @@ def gravity_terms(flows: Flows, settings: Settings, observed: np.ndarray) -> lis
     decay = [role_term(flows, "cost", log) for log in DECAYS[settings.decay]]
     terms += origin_specific(flows, decay) if settings.origin_decay else decay
     return terms + [term for term in named_terms(flows, observed) if term.name not in {t.name for t in terms}]
+
+
+def newton_for(flow: np.ndarray, censored_below: int) -> Newton:
+    """Sums over flows of very different size cancel, which calls for the slower form of the step."""
+    modest = np.count_nonzero(flow > flow.max() * _NARROW_RANGE) > np.count_nonzero(flow) * 0.9
+    return Newton(LogLinear(), censored_below, wide_range=not modest)
 
 
 def solve(newton: Newton, problem: Problem, spread: Array | float = 1.0) -> tuple[State, Array]:
@@ -163,7 +170,7 @@ def fit_gravity(
         level = sum(w * x for w, x in zip(start, cells.inputs.terms, strict=True)) + cells.inputs.offset
         start[0] = np.log(cells.flow.max()) - np.where(cells.counts > 0, level, -np.inf).max() - 1
     penalty = np.array([np.inf if term.name in given else 0.0 for term in terms])
-    newton = Newton(LogLinear(), settings.censored_below)
+    newton = newton_for(cells.flow, settings.censored_below)
     problem = cells.problem(cells.sides(settings.constraint), penalty, start)
     with jax.enable_x64(True):
         solution = _Solution(*map(np.asarray, _estimate(newton, problem, *_clusters(cells, settings))))  # type: ignore[arg-type]

@@ -1,18 +1,18 @@
 """Which coefficients the data identify, and their sandwich covariance."""
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from nsim_jax.core.effects import Sides, ratio, solve_effects
-from nsim_jax.search.newton import gram, partial_out, solve_free
+from nsim_jax.core.linear import eliminate, gram
+from nsim_jax.search.newton import partial_out
 
 
 def _within(design: Array, weight: Array, sides: Sides) -> Array:
     """The design less its weighted projection on the zone effects."""
     right = tuple(side.sum(weight * design) for side in sides)
-    absorbed = solve_effects(weight, sides, tuple(side.prior for side in sides), right, 1e-8, 3000)
-    return partial_out(design, absorbed, sides, weight > 0)
+    absorbed, _ = solve_effects(weight, sides, tuple(side.prior for side in sides), right, 1e-8, 3000)
+    return partial_out(design, absorbed, sides)
 
 
 def identify(design: Array, used: Array, sides: Sides, free: Array) -> tuple[Array, Array]:
@@ -22,16 +22,10 @@ def identify(design: Array, used: Array, sides: Sides, free: Array) -> tuple[Arr
     """
     weight = used.astype(design.dtype)
     within = _within(design, weight, sides)
-    products = gram(within, within)
+    products = gram(within, within * weight)
     own = jnp.diag(products)
     free &= own > 1e-18 * (design**2 * weight).sum(tuple(range(1, design.ndim)))
-
-    def eliminate(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
-        left, free = state
-        keep = free[k] & (left[k, k] > 1e-10 * own[k])
-        return left - jnp.where(keep, jnp.outer(left[k], left[k]) / left[k, k], 0), free.at[k].set(keep)
-
-    free = jax.lax.fori_loop(0, len(free), eliminate, (products, free))[1]
+    _, free = eliminate(products, products[:, :0], free, 1e-10)
     return free, jnp.where(free, jnp.sqrt(own / weight.sum()), 1)
 
 
@@ -63,5 +57,5 @@ def covariance(
         meat *= ratio(groups * (pairs - 1), (groups - 1) * (pairs - parameters), jnp.nan)
     else:
         meat = gram(scores, scores) * ratio(pairs, pairs - parameters, jnp.nan)
-    bread = solve_free(gram(within * curvature, within), jnp.eye(len(free)), free)
+    bread, _ = eliminate(gram(within * curvature, within), jnp.eye(len(free)), free)
     return bread @ meat @ bread

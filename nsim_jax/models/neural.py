@@ -121,7 +121,7 @@ class _Trainer:
             for end in ENDS
         )
         problem = replace(cells, counts=self.weighted).problem(sides, np.zeros(0), np.zeros(0))
-        newton = Newton(Network(self.width), self.settings.censored_below, passes=2)
+        newton = Newton(Network(self.width), self.settings.censored_below, passes=1)
         with jax.enable_x64(False):
             return map_members(
                 _Train(newton, resampled),

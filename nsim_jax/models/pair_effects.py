@@ -11,11 +11,11 @@ import numpy as np
 from jaxtyping import Array
 from scipy import sparse
 
-from nsim_jax.core.attraction import Inputs, LogLinear
+from nsim_jax.core.attraction import Inputs
 from nsim_jax.data.flows import Flows
 from nsim_jax.models.allocation import log_attraction
 from nsim_jax.models.cells import ENDS, Cells
-from nsim_jax.models.gravity import solve
+from nsim_jax.models.gravity import newton_for, solve
 from nsim_jax.models.model import Model, PairEffects
 from nsim_jax.models.validation import expected_if_censored
 from nsim_jax.search.newton import Newton, Problem, supported
@@ -97,7 +97,9 @@ def calibrate(
             cells.sides(model.constraint), penalty, np.zeros(4)
         )
         with jax.enable_x64(True):
-            weights, predicted = map(np.asarray, _regress(Newton(LogLinear(), model.censored_below), problem))
+            weights, predicted = map(
+                np.asarray, _regress(newton_for(cells.flow, model.censored_below), problem)
+            )
         return weights, predicted / np.where(cells.counts > 0, cells.counts, 1)
 
     weights, predicted = regress([np.zeros(shape)] * 3, np.zeros(3, bool))

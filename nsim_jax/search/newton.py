@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from nsim_jax.core.attraction import Differentiable, Inputs
 from nsim_jax.core.effects import PerSide, Sides, level, pull, ratio, solve_effects, spread, sweep
 from nsim_jax.core.layout import EXACT
+from nsim_jax.core.linear import eliminate, gram
 from nsim_jax.core.loss import censored_poisson
 
 
@@ -41,18 +42,12 @@ class State(NamedTuple):
     """By how much the last step lowered the loss."""
 
 
-def gram(left: Array, right: Array) -> Array:
-    """Inner products over all axes but the first."""
-    cells = tuple(range(1, left.ndim))
-    return jnp.tensordot(left, right, (cells, cells), precision=EXACT)
-
-
-def partial_out(columns: Array, absorbed: PerSide, sides: Sides, scale: Array) -> Array:
-    """What the zone effects leave of each column, times `scale`."""
+def partial_out(columns: Array, absorbed: PerSide, sides: Sides) -> Array:
+    """What the zone effects leave of each column."""
     if not len(columns):
         return columns
     # One column at a time: as a single loop feeding a matrix product, XLA's CPU code is not vectorised.
-    return jax.lax.map(lambda each: (each[0] - spread(each[1], sides)) * scale, (columns, absorbed))
+    return jax.lax.map(lambda each: each[0] - spread(each[1], sides), (columns, absorbed))
 
 
 def supported(problem: Problem) -> Problem:
@@ -80,6 +75,8 @@ class Newton:
     """Flows under this are known only to be so, and are given as zeros."""
     passes: int = 300
     """The most conjugate-gradient passes in a step."""
+    wide_range: bool = False
+    """Take the effects out of each pair before summing. It is slower, but vast flows cannot drown small ones."""
 
     def init(self, problem: Problem, weights: Array, damping: float = 0.0) -> State:
         log_flow = jnp.where(problem.counts > 0, self.attraction(weights, problem.inputs), -jnp.inf)
@@ -121,26 +118,33 @@ class Newton:
         penalty, stiffness = jnp.where(free, problem.penalty, 0), pull(state.effects, sides)
         slope, curvature = self.derivatives(problem, state.predicted)
         jacobian = self.attraction.jacobian(state.weights, problem.inputs, slope.shape)
+        weighted = curvature * jacobian
 
-        effect_slope = [side.sum(slope) + s - side.prior for side, s in zip(sides, stiffness, strict=True)]
+        # Solve for the effects' response to each weight, and in the last row for their own step.
+        prior_slope = [s - side.prior for side, s in zip(sides, stiffness, strict=True)]
         right = tuple(
-            jnp.vstack([side.sum(curvature * jacobian), g])
-            for side, g in zip(sides, effect_slope, strict=True)
+            jnp.vstack([side.sum(weighted), side.sum(slope) + p])
+            for side, p in zip(sides, prior_slope, strict=True)
         )
         tolerance = jnp.clip(state.change, 1e-3, 0.03)
-        solved = solve_effects(curvature, sides, stiffness, right, tolerance, self.passes)
+        solved, unsolved = solve_effects(curvature, sides, stiffness, right, tolerance, self.passes)
         absorbed = tuple(z[:-1] for z in solved)
 
-        root = jnp.sqrt(curvature)
-        within = partial_out(jacobian, absorbed, sides, root)
-        hessian = gram(within, within) + jnp.diag(penalty + state.damping)
-        gradient = gram(within, ratio(slope, root)[None])[:, 0]
-        gradient += penalty * (state.weights - problem.anchor)
-        for z, side, s in zip(absorbed, sides, stiffness, strict=True):
-            hessian += gram(z * s, z)
-            gradient -= gram(z, (s - side.prior)[None])[:, 0]
+        if self.wide_range:
+            within = partial_out(jacobian, absorbed, sides)
+            hessian, gradient = gram(within, curvature * within), gram(within, slope[None])
+            for z, s, p in zip(absorbed, stiffness, prior_slope, strict=True):
+                hessian, gradient = hessian + gram(z, z * s), gradient - gram(z, p[None])
+        else:
+            hessian, gradient = gram(jacobian, weighted), gram(jacobian, slope[None])
+            for z, r in zip(absorbed, right, strict=True):
+                hessian, gradient = hessian - gram(z, r[:-1]), gradient - gram(z, r[-1:])
+            if len(sides) == 2:
+                hessian -= gram(unsolved[:-1], absorbed[1])
 
-        move = -solve_free(hessian, gradient, free)
+        hessian += jnp.diag(penalty + state.damping)
+        gradient += (penalty * (state.weights - problem.anchor))[:, None]
+        move = -eliminate(hessian, gradient, free)[0][:, 0]
         effect_move = tuple(-z[-1] - jnp.dot(move, z[:-1], precision=EXACT) for z in solved)
         return self._line_search(problem, state, move, effect_move)
 
@@ -166,11 +170,3 @@ class Newton:
         change = abs(jnp.concatenate([move, *effect_move])).max(initial=0.0)
         damping = state.damping * jnp.where(length == 1, 1 / 3, 2 / jnp.maximum(length, 1 / 8))
         return moved._replace(damping=damping, change=change, gain=before - penalised_loss(problem, moved))
-
-
-def solve_free(hessian: Array, right: Array, free: Array) -> Array:
-    """Solve for the `free` weights alone, scaled so that their units do not matter."""
-    scale = jnp.where(free, ratio(jnp.ones(()), jnp.sqrt(jnp.diag(hessian))), 0).astype(hessian.dtype)
-    ridge = jnp.where(scale > 0, 50 * jnp.finfo(hessian.dtype).eps, 1).astype(hessian.dtype)
-    scaled = hessian * scale * scale[:, None] + jnp.diag(ridge)
-    return (scale * jnp.linalg.solve(scaled, (scale * right.T).T).T).T
