@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from river import datasets, forest, linear_model, neighbors, preprocessing, tree
-from sklearn.datasets import load_diabetes, make_friedman1
+from sklearn.datasets import load_breast_cancer, load_diabetes, make_friedman1
 
 
 def lagged(series, lags):
@@ -27,13 +27,16 @@ def _from_river(dataset):
 
 
 def real_streams():
-    """Data inside river and scikit-learn that had no part in choosing the defaults."""
+    """Data inside river and scikit-learn, none of it in the search for the defaults."""
+    shuttle, cells = _from_river(datasets.Shuttle().take(5000))[0], load_breast_cancer().data[:, :10]
     return {
         "approval polls": _from_river(datasets.TrumpApproval()),
         "water flow": lagged([y for _, y in datasets.WaterFlow()], 6),
         "chick weights": _from_river(datasets.ChickWeights()),
         "diabetes": load_diabetes(return_X_y=True, scaled=False),
         "stock returns": _from_river(datasets.SP500Stocks()),
+        "shuttle sensors": (shuttle[:, 1:], shuttle[:, 0]),
+        "cell concavity": (np.delete(cells, 6, axis=1), cells[:, 6]),
     }
 
 

@@ -17,25 +17,25 @@ from nsim_jax.ice.scaling import Sample
 
 ERROR_LAGS = 3
 # Memories, in rows
-_SHORT_MEMORY = 17
-_LONG_MEMORY = 43
-_MSE_MEMORY = 85
-_BENEFIT_MEMORY = 480
+_SHORT_MEMORY = 21
+_LONG_MEMORY = 93
+_MSE_MEMORY = 200
+_BENEFIT_MEMORY = 410
 # A vote's weight is a product of powers of its losses and of the variance that it claims for this row
-_SHORT_POWER = 8.2
-_LONG_POWER = 9.4
-_VARIANCE_POWER = 2.5
-_VARIANCE_FLOOR = 6.8
+_SHORT_POWER = 9.7
+_LONG_POWER = 1.8
+_VARIANCE_POWER = 0.37
+_VARIANCE_FLOOR = 8
 # Caps, in root mean square errors; the last in standard deviations of the target
-_ERROR_CAP = 4.5
-_FEATURE_CAP = 4.8
-_HUBER = 3
-_LOSS_CAP = 5
+_ERROR_CAP = 9.9
+_FEATURE_CAP = 9.9
+_HUBER = 6
+_LOSS_CAP = 2.2
 # The correction
-_VOTE_PRIOR = 0.064
-_HISTORY_PRIOR = 0.22
-_DRIFT = 2.1e-05
-_BENEFIT_PRIOR = 0.0038
+_VOTE_PRIOR = 0.069
+_HISTORY_PRIOR = 0.15
+_DRIFT = 1.1e-05
+_BENEFIT_PRIOR = 0.0009
 
 
 class Ballot(NamedTuple):
