@@ -18,7 +18,15 @@ def read_training(data: Any, censored_below: int, options: dict[str, Any]) -> Fl
     """Under censoring, the pairs that a table leaves out are the censored ones, so they must take part."""
     if isinstance(data, Flows) and options:
         raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
-    return read_flows(data, **({"absent": "zero"} if censored_below else {}) | options)
+    if not censored_below:
+        return read_flows(data, **options)
+    flows = read_flows(data, **{"like": {"absent": "zero"}} | options)
+    if flows.options["like"].get("absent") == "unknown" and "absent" not in options:
+        raise NsimError(
+            f"The pairs that {flows.source} leaves out are the censored ones, so their costs and covariates are "
+            "needed. Give --costs, or --zones with coordinates."
+        )
+    return flows
 
 
 def labelled(

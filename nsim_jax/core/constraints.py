@@ -16,8 +16,8 @@ def origin_constrained(
 
 
 def margin_errors(predicted: Array, sides: Sides, totals: PerSide) -> PerSide:
-    """By what share of its total each zone misses it."""
-    return tuple(ratio(abs(side.sum(predicted) - t), t) for side, t in zip(sides, totals, strict=True))
+    """By what share each zone exceeds its total; negative where it falls short."""
+    return tuple(ratio(side.sum(predicted) - t, t) for side, t in zip(sides, totals, strict=True))
 
 
 def balance(log_attraction: Array, counted: Bool[Array, "..."], sides: Sides, totals: PerSide) -> PerSide:
@@ -55,6 +55,6 @@ def balance(log_attraction: Array, counted: Bool[Array, "..."], sides: Sides, to
         return count + 1, jnp.where(better, jnp.minimum(2 * reach, 32), reach / 4), *kept
 
     def unmet(state: tuple) -> Array:
-        return (state[0] < 150) & (margin_errors(state[2], sides, totals)[0].max() > tolerance)
+        return (state[0] < 150) & (abs(margin_errors(state[2], sides, totals)[0]).max() > tolerance)
 
     return jax.lax.while_loop(unmet, newton, (0, jnp.asarray(4, predicted.dtype), predicted, effects))[3]

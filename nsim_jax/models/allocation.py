@@ -116,14 +116,18 @@ _allocate = partial(jax.jit, static_argnums=0)(allocate)
 
 
 def check_totals(model: Model, flows: Flows, errors: PerSide) -> None:
-    for end, error in zip(CONSTRAINED[model.constraint], map(np.asarray, errors), strict=True):
-        if (missed := np.flatnonzero(~(error <= MARGIN_TOLERANCE))).size:
+    for end, error in reversed(
+        list(zip(CONSTRAINED[model.constraint], map(np.asarray, errors), strict=True))
+    ):
+        # What a few zones cannot take or place spills over to many, so the smaller group is the cause.
+        groups = [np.flatnonzero(missed) for missed in (error < -MARGIN_TOLERANCE, error > MARGIN_TOLERANCE)]
+        if groups := [group for group in groups if group.size]:
             zones = getattr(flows, f"{end}s")
-            # Zones linked to a few that cannot be served miss too, but by less.
-            names = dict.fromkeys(zones[missed[np.argsort(-error[missed], kind="stable")] % len(zones)])
+            names = zones[min(groups, key=len) % len(zones)].unique()
             raise NsimError(
-                f"{flows.source}: no flows on the possible pairs can meet the totals of {end} {first_few(names)}. "
-                "Open more pairs to them (look at infinite costs, sizes of zero and --max-cost), or change the totals."
+                f"{flows.source}: no flows on the possible pairs can meet the totals of {end} "
+                f"{first_few(names)}. Open more pairs to them (look at infinite costs, sizes of zero and "
+                "--max-cost), or change the totals."
             )
 
 

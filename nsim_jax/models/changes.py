@@ -49,7 +49,7 @@ class Summarise:
     def __call__(self, table: Table, weights: Weights) -> Outcome:
         predicted, effects, errors = allocate(self.attraction, weights, table.setting)
         sums = (sum_by(predicted, side.index, side.prior.size) for side in table.groups)
-        met = jnp.array([(error <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
+        met = jnp.array([(abs(error) <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
         return Outcome(effects, *sums, (predicted * table.cost).sum(), met & jnp.isfinite(predicted.sum()))  # type: ignore[call-arg, arg-type]
 
 

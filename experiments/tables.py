@@ -1,0 +1,9 @@
+"""Tables for the docs."""
+
+
+def print_table(rows):
+    """One Markdown row for each dict."""
+    names = list(rows[0])
+    for cells in (names, ["---"] * len(names), *(row.values() for row in rows)):
+        print(f"| {' | '.join(map(str, cells))} |")
+    print(flush=True)
