@@ -41,18 +41,18 @@ class Predictor(NamedTuple):
 
     def predict(self, flows: Flows, notes: list[str]) -> tuple[Setting, np.ndarray]:
         setting = resolve(self.model, flows, pairs_of(self.model, flows), self.profile.totals, notes)
-        notes += self.unfamiliar(flows, np.asarray(setting.pairs.open))
+        notes += self.unfamiliar(flows, setting.pairs.open)
         return setting, predicted_flows(self.model, flows, setting)
 
     def baseline(self, flows: Flows, notes: list[str]) -> tuple[Setting, np.ndarray, Totals]:
         """A prediction, restated with totals that cover all pairs, which a changed table then inherits."""
         setting, predicted = self.predict(flows, notes)
         totals = Totals.of(flows, predicted, flows.possible)
-        if not (np.asarray(setting.counted) | ~flows.possible).all():
+        if not (setting.counted | ~flows.possible).all():
             whole = (
                 np.nan_to_num(getattr(totals, end)).ravel() for end in CONSTRAINED[self.model.constraint]
             )
-            setting = setting._replace(counted=flows.possible, totals=tuple(whole))  # type: ignore[arg-type]
+            setting = setting._replace(counted=flows.possible, totals=tuple(whole))
             return setting, predicted_flows(self.model, flows, setting), totals
         # The same numbers as the base was given, so that an unchanged table changes nothing, to the last bit.
         given = zip(CONSTRAINED[self.model.constraint], map(np.asarray, setting.totals), strict=True)
@@ -60,11 +60,11 @@ class Predictor(NamedTuple):
             end: np.where(np.isnan(t := getattr(totals, end)), np.nan, total.reshape(t.shape))
             for end, total in given
         }
-        return setting._replace(counted=flows.possible), predicted, totals._replace(**exact)  # type: ignore[arg-type]
+        return setting._replace(counted=flows.possible), predicted, totals._replace(**exact)
 
     def changed(self, flows: Flows, inherited: Totals, notes: list[str]) -> Setting:
         setting = resolve(self.model, flows, pairs_of(self.model, flows), inherited, notes, use_flows=False)
-        notes += self.unfamiliar(flows, np.asarray(setting.pairs.open))
+        notes += self.unfamiliar(flows, setting.pairs.open)
         return setting
 
     def unfamiliar(self, flows: Flows, used: np.ndarray) -> list[str]:

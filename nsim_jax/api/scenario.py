@@ -95,7 +95,7 @@ def _aligned(union: _Union, tables: tuple[Flows, Flows]) -> tuple[np.ndarray, li
     """The pairs of either table, and each one's cell in each table or -1."""
     keys = [union.keys(flows) for flows in tables]
     own = [np.flatnonzero(flows.possible) for flows in tables]
-    if np.array_equal(*keys):
+    if np.array_equal(keys[0], keys[1]):
         return keys[0], own
     merged = np.sort(np.concatenate(keys), kind="stable")
     merged = merged[np.r_[True, merged[1:] != merged[:-1]]]
@@ -105,7 +105,8 @@ def _aligned(union: _Union, tables: tuple[Flows, Flows]) -> tuple[np.ndarray, li
     return merged, cells
 
 
-def _columns(base: np.ndarray, changed: np.ndarray, band: Any) -> dict[str, np.ndarray]:
+def _columns(flows: list[np.ndarray], band: Any) -> dict[str, np.ndarray]:
+    base, changed = flows
     return {
         "base": base,
         "changed": changed,
@@ -135,7 +136,7 @@ def _cautions(model: Model, base: Flows, changed: Flows) -> list[str]:
                 np.where(flows.possible & base.possible & changed.possible, flows.columns[name], 0)
                 for flows, name in zip((base, changed), names, strict=True)
             ]
-            if not np.array_equal(*sizes) and getattr(changed, f"{end}_total") is None:
+            if not np.array_equal(sizes[0], sizes[1]) and getattr(changed, f"{end}_total") is None:
                 notes.append(
                     f"{end.capitalize()} sizes changed, but the constraint holds their totals. Change {end}_total too."
                 )
@@ -190,11 +191,11 @@ def run(
         ):
             rows = slice(start, start := start + block.shape[1])
             band[:, rows] = interval(change[rows], block, level)
-    pairs = labelled(union, *np.unravel_index(keys, union.shape), **_columns(*pair_flows, band))  # type: ignore[call-arg, arg-type]
+    pairs = labelled(union, *np.unravel_index(keys, union.shape), **_columns(pair_flows, band))
 
     def table(estimates: list[np.ndarray], samples: list[np.ndarray]) -> dict[str, np.ndarray]:
         spread = samples[1] - samples[0] if samples else np.zeros(0)
-        return _columns(*estimates, interval(estimates[1] - estimates[0], spread, level))  # type: ignore[call-arg]
+        return _columns(estimates, interval(estimates[1] - estimates[0], spread, level))
 
     by_end = []
     for end in ENDS:

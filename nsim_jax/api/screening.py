@@ -56,7 +56,7 @@ def _measure_all(model: Model, members: list[tuple[Table, np.ndarray]]) -> np.nd
     alike: dict[tuple, list[int]] = {}
     for k, member in enumerate(members):
         alike.setdefault(tuple(map(np.shape, jax.tree.leaves(member))), []).append(k)
-    results = {}
+    results: dict[int, np.ndarray] = {}
     for group in alike.values():
         stack = jax.tree.map(lambda *leaves: np.stack(leaves), *(members[k] for k in group))
         size = batch_size(stack[0].setting.pairs.open[0].size, 0)
@@ -101,7 +101,7 @@ def rank_scenarios(
     model, base = predictor.model, predictor.read(base_data, options)
     notes = [*base.notes, *[NO_REPLICATES] * (model.replicates is None)]
     setting, _, totals = predictor.baseline(base, notes)
-    served = base.destinations[by_zone(base, "destination", np.asarray(setting.pairs.open)).any(0)]
+    served = base.destinations[by_zone(base, "destination", setting.pairs.open).any(0)]
 
     def member(name: str) -> tuple[Table, np.ndarray]:
         flows, found = predictor.read(changed[name], options), list[str]()
@@ -213,8 +213,8 @@ def rank_sites(
     notes = [*base.notes, *[NO_REPLICATES] * (model.replicates is None)]
     pairs = pairs_of(model, sites)
     table = Table.of(base, predictor.baseline(base, notes)[0], np.zeros(()))
-    notes += predictor.unfamiliar(sites, np.asarray(pairs.open))
-    shared = (table, pairs, at[sites.origin], Side(sites.destination, np.zeros(len(sites.destinations))))  # type: ignore[arg-type]
+    notes += predictor.unfamiliar(sites, pairs.open)
+    shared = (table, pairs, at[sites.origin], Side(sites.destination, np.zeros(len(sites.destinations))))
     with jax.enable_x64(True):
         (inflow, taken), *rest = (
             map_members(

@@ -20,7 +20,7 @@ def read_training(data: Any, censored_below: int, options: dict[str, Any]) -> Fl
         raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
     if not censored_below:
         return read_flows(data, **options)
-    flows = read_flows(data, **{"like": {"absent": "zero"}} | options)
+    flows = read_flows(data, like={"absent": "zero"}, **options)
     if flows.options["like"].get("absent") == "unknown" and "absent" not in options:
         raise NsimError(
             f"The pairs that {flows.source} leaves out are the censored ones, so their costs and covariates are "

@@ -8,12 +8,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from nsim_jax.core.layout import Leaf
+
 
 class Inputs(NamedTuple):
     """Arrays that broadcast to the cells, so a zone's attribute is not repeated for each of its pairs."""
 
-    terms: tuple[Array, ...]
-    offset: Array
+    terms: tuple[Leaf, ...]
+    offset: Leaf
     """Added with a coefficient of one; minus infinity closes a pair."""
 
 

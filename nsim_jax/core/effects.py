@@ -8,18 +8,20 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array
 
-from nsim_jax.core.layout import carry, max_by, sum_by
+from nsim_jax.core.layout import Leaf, carry, max_by, sum_by
 
-PerSide = tuple[Array, ...]
+PerSide = tuple[Leaf, ...]
 
 
 class Side(NamedTuple):
     """The origins or the destinations."""
 
-    index: Int[Array, "..."]
-    prior: Float[Array, " zones"]
+    index: Leaf
+    """Each cell's zone."""
+    prior: Leaf
+    """One for each zone."""
 
     def sum(self, values: Array) -> Array:
         return sum_by(values, self.index, self.prior.shape[-1])

@@ -4,9 +4,14 @@ Pairs are the cells of a grid `(periods, origins, destinations)` or of a list `(
 each cell's zone and broadcasts to the cells, so `values[index]` spreads zone values over either form.
 """
 
+from typing import Any, TypeAlias
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
+
+Leaf: TypeAlias = Any
+"""An array in a record that is built from NumPy on the host, and holds JAX arrays once inside `jit`."""
 
 EXACT = jax.lax.Precision.HIGHEST  # accelerators otherwise round the inputs of float32 products
 

@@ -11,6 +11,7 @@ from jaxtyping import Array
 from nsim_jax.core.attraction import Attraction, Inputs, Network
 from nsim_jax.core.constraints import balance, margin_errors
 from nsim_jax.core.effects import PerSide, Sides, spread
+from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side
@@ -25,15 +26,15 @@ class Pairs(NamedTuple):
     """A table as one model sees it. Every array broadcasts to the cells."""
 
     inputs: Inputs
-    origin: Array
+    origin: Leaf
     """Where each cell's origin stands among the model's zone effects; `destination` likewise."""
-    destination: Array
-    open: Array
+    destination: Leaf
+    open: Leaf
 
 
 class Setting(NamedTuple):
     pairs: Pairs
-    counted: Array
+    counted: Leaf
     """The pairs that the totals are sums over. The others follow from the same factors."""
     sides: Sides
     totals: PerSide
@@ -48,7 +49,7 @@ def _pair_offsets(effects: PairEffects, flows: Flows) -> np.ndarray:
         offsets = np.zeros((1, *flows.shape[1:]), np.float32)
         offsets.reshape(-1)[stored] = values
         return offsets
-    return np.append(values, 0)[positions(stored, flows.origin.astype(np.int64) * width + flows.destination)]  # type: ignore[arg-type]
+    return np.append(values, 0)[positions(stored, flows.origin.astype(np.int64) * width + flows.destination)]
 
 
 def pairs_of(model: Model, flows: Flows) -> Pairs:
@@ -63,7 +64,7 @@ def pairs_of(model: Model, flows: Flows) -> Pairs:
     at = [
         positions(getattr(model, f"{end}s"), getattr(flows, f"{end}s"))[getattr(flows, end)] for end in ENDS
     ]
-    return Pairs(inputs, *at, is_open)  # type: ignore[arg-type, call-arg]
+    return Pairs(inputs, at[0], at[1], is_open)
 
 
 def setting_of(
@@ -71,20 +72,20 @@ def setting_of(
 ) -> Setting:
     ends = CONSTRAINED[model.constraint]
     sides = tuple(constraint_side(flows, end) for end in ends)
-    return Setting(pairs, counted, sides, tuple(totals[end].ravel() for end in ends))  # type: ignore[arg-type]
+    return Setting(pairs, counted, sides, tuple(totals[end].ravel() for end in ends))
 
 
 def log_attraction(
     attraction: Attraction, weights: Weights, inputs: Inputs, origin: Array, destination: Array
 ) -> Array:
     # Networks are trained in float32, and run several times faster in it; the balancing stays in float64.
-    values = (weights.attraction, inputs)
+    values: tuple[Leaf, Inputs] = (weights.attraction, inputs)
     if isinstance(attraction, Network):
         values = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), values)
     effects = (
         jnp.asarray(weights.origin_effect)[origin] + jnp.asarray(weights.destination_effect)[destination]
     )
-    return attraction(*values).astype(float) + effects  # type: ignore[arg-type]
+    return attraction(*values).astype(float) + effects
 
 
 def log_flows(attraction: Attraction, weights: Weights, pairs: Pairs) -> Array:

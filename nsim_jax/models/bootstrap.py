@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from nsim_jax.core.effects import Sides
+from nsim_jax.core.layout import Leaf
 from nsim_jax.models.cells import Cells
 from nsim_jax.models.settings import CLUSTERS, Settings
 
@@ -15,15 +16,15 @@ _POISSON_CDF = np.cumsum(np.exp(-1) / np.cumprod([1, *range(1, 9)])).astype(np.f
 
 
 class Resampler(NamedTuple):
-    seed: Array
+    seed: Leaf
     clusters: Sides
     """Zones whose pairs are drawn together; with none, each pair is drawn alone."""
-    chance: Array | None
+    chance: Leaf
 
     @classmethod
     def of(cls, cells: Cells, settings: Settings) -> "Resampler":
         clusters = tuple(cells.zones[end] for end in CLUSTERS[settings.cluster])
-        return cls(np.uint32(settings.seed), clusters, cells.chance)  # type: ignore[arg-type]
+        return cls(np.uint32(settings.seed), clusters, cells.chance)
 
     def counts(self, counts: Array, replicate: Array) -> Array:
         """`counts` as drawn for one replicate. A negative number stands for the data as they are."""

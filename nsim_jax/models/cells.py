@@ -35,7 +35,7 @@ def zone_sums(values: np.ndarray, index: np.ndarray, zones: int) -> np.ndarray:
 def constraint_side(flows: Flows, end: str) -> Side:
     """One factor for each zone in each period."""
     zones = len(getattr(flows, f"{end}s"))
-    return Side(flows.period * zones + getattr(flows, end), np.zeros(len(flows.periods) * zones))  # type: ignore[arg-type]
+    return Side(flows.period * zones + getattr(flows, end), np.zeros(len(flows.periods) * zones))
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,11 @@ class Cells:
         return tuple(self.groups[end] for end in CONSTRAINED[constraint])
 
     def problem(self, sides: Sides, penalty: np.ndarray, anchor: np.ndarray) -> Problem:
-        return Problem(self.inputs, self.flow, self.counts, sides, penalty, anchor)  # type: ignore[arg-type]
+        return Problem(self.inputs, self.flow, self.counts, sides, penalty, anchor)
 
     def totals(self, end: str) -> np.ndarray:
         side = self.groups[end]
-        return zone_sums(self.counts * self.flow, np.asarray(side.index), side.prior.size)
+        return zone_sums(self.counts * self.flow, side.index, side.prior.size)
 
 
 def observed_cells(
@@ -68,7 +68,7 @@ def observed_cells(
 ) -> Cells:
     known = ~np.isnan(observed)
     flow = np.fmax(observed, 0)
-    if (closed := np.asarray(inputs.offset) < 0).any():
+    if (closed := inputs.offset < 0).any():
         if (wrong := np.isinf(inputs.offset) & (flow > 0)).any():
             raise NsimError(
                 f"{flows.source}: there is flow from {name_pairs(flows, wrong)}, where a size of zero allows "
@@ -76,7 +76,7 @@ def observed_cells(
             )
         known &= ~closed
     groups = {end: constraint_side(flows, end) for end in ENDS}
-    zones = {end: Side(getattr(flows, end), np.zeros(len(getattr(flows, f"{end}s")))) for end in ENDS}  # type: ignore[arg-type]
+    zones = {end: Side(getattr(flows, end), np.zeros(len(getattr(flows, f"{end}s")))) for end in ENDS}
     return Cells(inputs, flow, known if counts is None else known * counts, groups, zones)
 
 
@@ -84,7 +84,7 @@ def rough_flows(cells: Cells, cost: np.ndarray) -> np.ndarray:
     """Outflow times inflow times a step function of cost: what flow to expect, without a search."""
     taken, ends = cells.counts > 0, []
     for end, side in cells.groups.items():
-        totals, index = cells.totals(end), np.asarray(side.index)
+        totals, index = cells.totals(end), side.index
         mean = totals / np.maximum(zone_sums(cells.counts, index, len(totals)), 1)
         ends.append((mean / mean.mean() + 0.01)[index])
     rough = ends[0] * ends[1]

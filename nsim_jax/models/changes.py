@@ -11,7 +11,7 @@ from jaxtyping import Array
 
 from nsim_jax.core.attraction import Attraction
 from nsim_jax.core.effects import PerSide, Side
-from nsim_jax.core.layout import sum_by
+from nsim_jax.core.layout import Leaf, sum_by
 from nsim_jax.data.flows import Flows
 from nsim_jax.memory import memory_at_hand
 from nsim_jax.models.allocation import MARGIN_TOLERANCE, Setting, allocate, flows_at, log_flows
@@ -35,11 +35,11 @@ class Outcome(NamedTuple):
 class Table(NamedTuple):
     setting: Setting
     groups: tuple[Side, ...]
-    cost: Array
+    cost: Leaf
 
     @classmethod
     def of(cls, flows: Flows, setting: Setting, cost: np.ndarray) -> "Table":
-        return cls(setting, tuple(constraint_side(flows, end) for end in ENDS), cost)  # type: ignore[arg-type]
+        return cls(setting, tuple(constraint_side(flows, end) for end in ENDS), cost)
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,11 @@ class Summarise:
 
     def __call__(self, table: Table, weights: Weights) -> Outcome:
         predicted, effects, errors = allocate(self.attraction, weights, table.setting)
-        sums = (sum_by(predicted, side.index, side.prior.size) for side in table.groups)
+        sent, received = (sum_by(predicted, side.index, side.prior.size) for side in table.groups)
         met = jnp.array([(abs(error) <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
-        return Outcome(effects, *sums, (predicted * table.cost).sum(), met & jnp.isfinite(predicted.sum()))  # type: ignore[call-arg, arg-type]
+        return Outcome(
+            effects, sent, received, (predicted * table.cost).sum(), met & jnp.isfinite(predicted.sum())
+        )
 
 
 def outcomes(model: Model, table: Table, replicates: Weights) -> Outcome:
@@ -81,7 +83,7 @@ def _block(setting: Setting, cells: np.ndarray) -> Setting:
         np.maximum(cells, 0),
     )
     sides = tuple(side._replace(index=index) for side, index in zip(setting.sides, indices, strict=True))
-    return Setting(pairs._replace(open=pairs.open & (cells >= 0)), np.True_, sides, setting.totals)  # type: ignore[arg-type]
+    return Setting(pairs._replace(open=pairs.open & (cells >= 0)), np.True_, sides, setting.totals)
 
 
 def pair_changes(

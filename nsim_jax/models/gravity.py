@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from nsim_jax.core.attraction import LogLinear, stacked
 from nsim_jax.core.effects import Side, Sides
+from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.bootstrap import Resampler, batch_size
@@ -68,12 +69,12 @@ def solve(newton: Newton, problem: Problem, spread: Array | float = 1.0) -> tupl
 
 
 class _Solution(NamedTuple):
-    weights: Array
-    free: Array
-    spread: Array
-    covariance: Array
-    converged: Array
-    idle_zones: Array
+    weights: Leaf
+    free: Leaf
+    spread: Leaf
+    covariance: Leaf
+    converged: Leaf
+    idle_zones: Leaf
 
 
 @partial(jax.jit, static_argnums=0)
@@ -107,7 +108,7 @@ def _replicates(
 ) -> tuple[np.ndarray, np.ndarray]:
     cells, _ = thinned(cells, rough_flows(cells, cost), settings.seed)
     penalty = np.where(solution.free, 0, np.inf)
-    problem = cells.problem(cells.sides(settings.constraint), penalty, np.asarray(solution.weights))
+    problem = cells.problem(cells.sides(settings.constraint), penalty, solution.weights)
     weights, converged = map_members(
         _Replicate(newton),
         (problem, solution.spread, Resampler.of(cells, settings)),
@@ -126,7 +127,7 @@ def _clusters(cells: Cells, settings: Settings) -> tuple[Sides, np.ndarray]:
     if len(ends) == 2:
         pair = np.asarray(clusters[0].index, np.int64) * clusters[1].prior.size + clusters[1].index
         distinct, index = np.unique(pair, return_inverse=True)
-        clusters += (Side(index.reshape(pair.shape), np.zeros(len(distinct))),)  # type: ignore[arg-type]
+        clusters += (Side(index.reshape(pair.shape), np.zeros(len(distinct))),)
     return clusters, np.array([end in ends for end in CONSTRAINED[settings.constraint]], bool)
 
 
@@ -173,8 +174,8 @@ def fit_gravity(
     newton = newton_for(cells.flow, settings.censored_below)
     problem = cells.problem(cells.sides(settings.constraint), penalty, start)
     with jax.enable_x64(True):
-        solution = _Solution(*map(np.asarray, _estimate(newton, problem, *_clusters(cells, settings))))  # type: ignore[arg-type]
-        model = replace(model, weights=Weights.without_effects(np.asarray(solution.weights)))
+        solution = _Solution(*map(np.asarray, _estimate(newton, problem, *_clusters(cells, settings))))
+        model = replace(model, weights=Weights.without_effects(solution.weights))
         statuses: tuple[str, ...] = ()
         if settings.replicates:
             cost = evaluate([floored(role_term(flows, "cost"), flows)], flows).terms[0]

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from nsim_jax.core.attraction import Attraction, Inputs, LogLinear, Network
+from nsim_jax.core.layout import Leaf
 from nsim_jax.core.product_units import INPUT_RANGE, product_units
 from nsim_jax.models.paper_objective import least_attraction
 from nsim_jax.models.terms import Term
@@ -31,10 +32,10 @@ def fischer(weights: Array, inputs: Inputs) -> Array:
 class Weights(NamedTuple):
     """One estimate, or with a leading axis the bootstrap replicates."""
 
-    attraction: np.ndarray
-    origin_effect: np.ndarray
+    attraction: Leaf
+    origin_effect: Leaf
     """Shrunken log effects by `Model.origins`, then a zero for new zones; `destination_effect` likewise."""
-    destination_effect: np.ndarray
+    destination_effect: Leaf
 
     @classmethod
     def without_effects(cls, attraction: np.ndarray) -> "Weights":

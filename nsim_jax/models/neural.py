@@ -1,7 +1,7 @@
 """The default model: an average of small networks, whose size and penalties its own validation chooses."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from nsim_jax.core.attraction import Network
 from nsim_jax.core.effects import PerSide, spread
+from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.models.bootstrap import Resampler, batch_size
 from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells, rough_flows, thinned
@@ -41,12 +42,12 @@ _OVERDISPERSION = 0.3
 class _Course(NamedTuple):
     """One network's training. The last three fields have an entry for each stage."""
 
-    fold: np.ndarray
-    replicate: np.ndarray
-    start: np.ndarray
-    penalty: np.ndarray
-    shrinkage: np.ndarray
-    steps: np.ndarray
+    fold: Leaf
+    replicate: Leaf
+    start: Leaf
+    penalty: Leaf
+    shrinkage: Leaf
+    steps: Leaf
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,8 @@ class _Train:
 
     def __call__(self, shared: tuple[Problem, Array, Resampler], course: _Course) -> tuple:
         problem, fold, resampler = shared
-        counts = (
-            resampler.counts(problem.counts, jnp.asarray(course.replicate))
-            if self.resampled
-            else problem.counts
-        )
-        problem = supported(
-            problem._replace(counts=counts * (fold != course.fold), anchor=jnp.asarray(course.start))
-        )
+        counts = resampler.counts(problem.counts, course.replicate) if self.resampled else problem.counts
+        problem = supported(problem._replace(counts=counts * (fold != course.fold), anchor=course.start))
 
         def stage(state: State, settings: tuple[Array, Array, Array]) -> tuple[State, tuple]:
             penalty, shrinkage, steps = settings
@@ -136,11 +131,9 @@ class _Trainer:
         self, fold: int, replicate: int, start: np.ndarray, shrinkage: float, last: int
     ) -> _Course:
         stages = np.arange(len(STAGE_UNITS))
-        penalty = np.array([self.penalty(stage) for stage in stages])
+        penalty = np.array([self.penalty(stage) for stage in range(len(stages))])
         steps = np.where(stages <= last, STAGE_STEPS, 0)
-        return _Course(
-            np.array(fold), np.array(replicate), start, penalty, np.full(len(stages), shrinkage), steps
-        )
+        return _Course(fold, replicate, start, penalty, np.full(len(stages), shrinkage), steps)
 
     def choose_shrinkage(self) -> float:
         if self.settings.constraint == "double" or not self.folds.enough:
@@ -150,7 +143,7 @@ class _Trainer:
             np.r_[8, np.ones(len(SHRINKAGES) - 1, int)],
         )
         courses = [
-            _Course(np.array(fold), np.array(-1), self.start(0, fold), penalty, np.array(SHRINKAGES), steps)
+            _Course(fold, -1, self.start(0, fold), penalty, np.array(SHRINKAGES), steps)
             for fold in range(FOLDS)
         ]
         log_flow = self.train(courses, "Zone effects")[2]
@@ -185,7 +178,7 @@ def fit_neural(
     notes: list[str] = []
     terms, width = neural_terms(flows, settings, observed, notes)
     whole = observed_cells(flows, evaluate(terms, flows), observed, counts)
-    cells, rough = thinned(whole, rough_flows(whole, np.asarray(whole.inputs.terms[0])), settings.seed)
+    cells, rough = thinned(whole, rough_flows(whole, whole.inputs.terms[0]), settings.seed)
     del whole
     if cells.chance is not None:
         notes.append(
@@ -218,13 +211,13 @@ def fit_neural(
     weights = Weights(attraction, *mean_effects)
     notes.append(_describe(stages, shrinkage, folds, settings))
 
-    zones = {
+    zones: dict[str, Any] = {
         f"{end}s": [] if end in CONSTRAINED[settings.constraint] else list(getattr(flows, f"{end}s"))
         for end in ENDS
     }
     model = Model(
         "neural", settings.constraint, tuple(terms), weights, width, settings.censored_below, **zones
-    )  # type: ignore[arg-type]
+    )
     if settings.replicates:
         stages = _spread_over(chances, settings.replicates, settings.seed)
         courses = [

@@ -51,4 +51,4 @@ def standardised(terms: list[Term], cells: Cells) -> tuple[list[Term], Cells]:
             values = (values - centre) / term.scale
         scaled.append(term)
         columns.append(values)
-    return scaled, replace(cells, inputs=cells.inputs._replace(terms=tuple(columns)))  # type: ignore[arg-type]
+    return scaled, replace(cells, inputs=cells.inputs._replace(terms=tuple(columns)))

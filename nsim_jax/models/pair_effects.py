@@ -69,7 +69,7 @@ def _evidence(
     near = _nearness(origin, destination, cost, zones)
     seen, expected = matrices(1 / np.sqrt(predicted + 1e-3 * slack) / chance)
     return [
-        sparse.csr_array(_log_ratio(*matrices(1.0), slack).T),  # type: ignore[call-arg]
+        sparse.csr_array(_log_ratio(*matrices(1.0), slack).T),
         _log_ratio(near @ seen, near @ expected, 1.5 * np.sqrt(slack)),
         _log_ratio(near @ seen.T, near @ expected.T, 1.5 * np.sqrt(slack)),
     ]
@@ -84,7 +84,7 @@ def calibrate(
         return model
     shape, total = cells.flow.shape, (cells.counts * cells.flow).sum()
     at = [
-        np.asarray(cells.zones[end].index) if getattr(model, f"{end}s") else np.zeros((1,) * len(shape), int)
+        cells.zones[end].index if getattr(model, f"{end}s") else np.zeros((1,) * len(shape), int)
         for end in ENDS
     ]
     with jax.enable_x64(True):
@@ -92,7 +92,7 @@ def calibrate(
 
     def regress(columns: list[np.ndarray], free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         penalty = np.r_[0 if model.constraint == "none" else np.inf, np.where(free, _RIDGE * total, np.inf)]
-        inputs = Inputs((np.ones((1,) * len(shape)), *columns), offset)  # type: ignore[arg-type]
+        inputs = Inputs((np.ones((1,) * len(shape)), *columns), offset)
         problem = replace(cells, inputs=inputs, counts=cells.counts * 1.0).problem(
             cells.sides(model.constraint), penalty, np.zeros(4)
         )
@@ -134,7 +134,7 @@ def calibrate(
         w and w._replace(attraction=w.attraction + np.pad(shift, (0, w.attraction.shape[-1] - len(shift))))
         for w in (model.weights, model.replicates)
     )
-    return replace(model, weights=estimate, replicates=replicates)  # type: ignore[arg-type]
+    return replace(model, weights=estimate, replicates=replicates)
 
 
 def _sorted(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -74,7 +74,7 @@ def input_ranges(model: Model, flows: Flows, used: np.ndarray) -> dict[str, list
 def profile_of(model: Model, flows: Flows) -> Profile:
     pairs = pairs_of(model, flows)
     sums, known = flow_sums(model, flows, pairs)
-    scores, totals, used = {}, None, np.asarray(pairs.open)
+    scores, totals, used = {}, None, pairs.open
     weight = used
     if np.nansum(sums.origin) > 0:
         observed = observed_flows(flows, model.censored_below)

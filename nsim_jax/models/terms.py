@@ -164,7 +164,7 @@ def evaluate(terms: Sequence[Term], flows: Flows) -> Inputs:
         raise NsimError(
             f"The model has a decay for each origin, and none for {first_few(new)}. Fit one decay for all."
         )
-    return Inputs(tuple(columns), offset)  # type: ignore[arg-type]
+    return Inputs(tuple(columns), offset)
 
 
 def set_aside(terms: list[Term], flows: Flows, observed: np.ndarray, notes: list[str]) -> list[Term]:

@@ -30,11 +30,10 @@ class Totals(NamedTuple):
 
     @classmethod
     def of(cls, flows: Flows, values: np.ndarray, counted: np.ndarray) -> "Totals":
-        labels = (list(index) for index in (flows.periods, flows.origins, flows.destinations))
-        sums = (
+        sent, received = (
             np.where(by_zone(flows, end, counted) > 0, by_zone(flows, end, values), np.nan) for end in ENDS
         )
-        return cls(*labels, *sums)  # type: ignore[arg-type, call-arg]
+        return cls(list(flows.periods), list(flows.origins), list(flows.destinations), sent, received)
 
     def aligned(self, flows: Flows, end: str) -> np.ndarray:
         period = (
@@ -48,7 +47,7 @@ class Totals(NamedTuple):
 
 def by_zone(flows: Flows, end: str, values: np.ndarray) -> np.ndarray:
     side = constraint_side(flows, end)
-    return zone_sums(values, np.asarray(side.index), side.prior.size).reshape(len(flows.periods), -1)
+    return zone_sums(values, side.index, side.prior.size).reshape(len(flows.periods), -1)
 
 
 def observed_flows(flows: Flows, censored_below: int) -> np.ndarray:
@@ -74,7 +73,7 @@ def flow_sums(model: Model, flows: Flows, pairs: Pairs) -> tuple[Totals, np.ndar
     known, flow = ~np.isnan(observed), np.fmax(observed, 0)
     if model.censored_below and (ends := CONSTRAINED[model.constraint]) and flow.any():
         sides = tuple(constraint_side(flows, end) for end in ends)
-        problem = Problem(None, flow, known & pairs.open, sides, np.zeros(0), np.zeros(0))  # type: ignore[arg-type]
+        problem = Problem(pairs.inputs, flow, known & pairs.open, sides, np.zeros(0), np.zeros(0))
         with jax.enable_x64(True):
             flow = np.asarray(
                 _uncensored(model.attraction, model.censored_below, model.weights, pairs, problem)
@@ -83,7 +82,7 @@ def flow_sums(model: Model, flows: Flows, pairs: Pairs) -> tuple[Totals, np.ndar
 
 
 def _require(flows: Flows, end: str, totals: np.ndarray, pairs: Pairs) -> np.ndarray:
-    missing = np.isnan(totals) & (by_zone(flows, end, np.asarray(pairs.open)) > 0)
+    missing = np.isnan(totals) & (by_zone(flows, end, pairs.open) > 0)
     if missing.any():
         raise NsimError(
             f"{flows.source}: nothing gives the total of {end} {first_few(getattr(flows, f'{end}s')[missing.any(0)])}. "
@@ -130,7 +129,7 @@ def resolve(
         total = np.full(shape, np.nan) if stated[end] is None else stated[end]
         summed = np.zeros(shape, bool) if sums is None else np.isnan(total) & ~np.isnan(getattr(sums, end))
         total = np.where(summed, getattr(sums, end, np.nan), total)
-        is_open = by_zone(flows, end, np.asarray(pairs.open)) > 0
+        is_open = by_zone(flows, end, pairs.open) > 0
         if inherited is not None and (gaps := np.isnan(total) & is_open).any():
             total = np.where(gaps, inherited.aligned(flows, end), total)
             if use_flows:

@@ -32,9 +32,7 @@ class Folds:
     @classmethod
     def of(cls, cells: Cells, settings: Settings) -> "Folds":
         observed = cells.counts * cells.flow
-        totals = {
-            end: zone_sums(observed, np.asarray(s.index), s.prior.size) for end, s in cells.zones.items()
-        }
+        totals = {end: zone_sums(observed, s.index, s.prior.size) for end, s in cells.zones.items()}
         usable = [end for end in ENDS if np.count_nonzero(totals[end]) >= _LEAST_ZONES]
         end = settings.constraint if settings.constraint in usable else (*usable, "origin")[0]
         enough = bool(usable) and np.count_nonzero(cells.counts) >= _LEAST_PAIRS
@@ -54,7 +52,7 @@ class Folds:
 
     def _zone_losses(self, log_flow: np.ndarray) -> np.ndarray:
         cells, group, zone = self.cells, self.cells.groups[self.end], self.cells.zones[self.end]
-        index, below = np.asarray(group.index), self.censored_below
+        index, below = group.index, self.censored_below
         log_flow = np.where(cells.counts > 0, log_flow.astype(float), -np.inf)
         predicted, flow = np.exp(np.maximum(log_flow - log_flow.max(), -300)), cells.flow
         for _ in range(
@@ -66,7 +64,7 @@ class Folds:
         each = predicted - cells.flow * np.log(np.maximum(predicted, 1e-300))
         if below:
             each = np.where(cells.flow > 0, each, _censored(predicted, below)[0])
-        return zone_sums(cells.counts * each, np.asarray(zone.index), zone.prior.size)
+        return zone_sums(cells.counts * each, zone.index, zone.prior.size)
 
 
 def plausibility(losses: np.ndarray) -> np.ndarray:

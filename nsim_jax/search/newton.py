@@ -12,20 +12,20 @@ from jaxtyping import Array, Float
 
 from nsim_jax.core.attraction import Differentiable, Inputs
 from nsim_jax.core.effects import PerSide, Sides, level, pull, ratio, solve_effects, spread, sweep
-from nsim_jax.core.layout import EXACT
+from nsim_jax.core.layout import EXACT, Leaf
 from nsim_jax.core.linear import eliminate, gram
 from nsim_jax.core.loss import censored_poisson
 
 
 class Problem(NamedTuple):
     inputs: Inputs
-    flow: Array
-    counts: Array
+    flow: Leaf
+    counts: Leaf
     """How often each pair is taken; zero leaves it out."""
     sides: Sides
-    penalty: Float[Array, " weights"]
+    penalty: Leaf
     """Adds `penalty * (w - anchor)^2 / 2` to the loss. Infinity holds a weight where it is."""
-    anchor: Float[Array, " weights"]
+    anchor: Leaf
 
 
 class State(NamedTuple):

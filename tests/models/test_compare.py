@@ -67,5 +67,5 @@ def test_the_papers_model_scores_as_in_reproduce():
 
 def test_a_table_that_no_replicate_can_fit_is_refused():
     frame = toy.table().drop(columns="origin_size")
-    with pytest.raises(nsim.NsimError, match="radiation.*origin size"):
+    with pytest.raises(nsim.NsimError, match=r"radiation.*origin size"):
         nsim.compare(frame, models="radiation", replicates=3)

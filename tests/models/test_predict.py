@@ -58,7 +58,7 @@ def test_totals_that_cannot_be_met_name_the_zone(double):
     frame = toy.table()
     totals = toy.sums(frame, "origin", frame["flow"])
     totals["Z005"] = 3 * totals.sum()  # more than all the other zones can take from it
-    with pytest.raises(nsim.NsimError, match="totals of origin.*Z005"):
+    with pytest.raises(nsim.NsimError, match=r"totals of origin.*Z005"):
         double.predict(with_totals(frame, totals, totals))
 
 
