@@ -46,7 +46,7 @@ def reproduce(
         step: The learning rate or Alopex's step, for one method. By default, those of the paper's Table 1.
         grid: Try every step of the paper's grid, and report the one with the lowest validation KLIC.
         patience: A search ends after this many steps without a better validation loss, or at `max_steps`.
-        exact: Search on the exact model too, and not on its interpolation. Scores always come from the exact one.
+        exact: Search on the exact model and not on its interpolation. Scores are exact either way.
         out: A folder for the tables and plots.
         checkpoint: A folder in which to save progress. The same call resumes from it.
     """

@@ -55,7 +55,7 @@ class Reproduction(Result):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Table 1: each row at its step with the lowest validation KLIC, beside the paper's figures on its data."""
+        """Table 1: each row at its best step by validation KLIC; on the paper's data, with its figures."""
         cells = self.cells
         best = cells["klic_validation"].fillna(np.inf).groupby([cells["method"], cells["hidden"]], sort=False)
         table = cells.loc[best.idxmin()].reset_index(drop=True)
@@ -71,7 +71,7 @@ class Reproduction(Result):
 
     @property
     def differences(self) -> pd.DataFrame:
-        """Test KLIC of `first` less that of `second` on the same replicates, with a 95% interval for their overlap.
+        """Test KLIC of `first` less `second`, with a 95% interval that allows for the replicates' overlap.
 
         `share_lower` is the share of replicates in which `first` is the better.
         """
@@ -101,10 +101,9 @@ class Reproduction(Result):
             better, worse = (rows["high"] < 0).sum(), (rows["low"] > 0).sum()
             clear = [f"{way} at {count}" for way, count in (("better", better), ("worse", worse)) if count]
             shown = f"it clearly {' and '.join(clear)}" if clear else "no clear difference"
-            sentences.append(
-                f"{first} has a lower mean test KLIC than {second} at {sizes}; the intervals show {shown}."
-            )
-        return " ".join(sentence[0].upper() + sentence[1:] for sentence in sentences)
+            lower = f"{first.capitalize()} has a lower mean test KLIC than {second} at {sizes}"
+            sentences.append(f"{lower}; the intervals show {shown}.")
+        return " ".join(sentences)
 
     @property
     def notes(self) -> list[str]:
@@ -113,16 +112,16 @@ class Reproduction(Result):
         if "step_limit" in counts:
             limit = self.settings["max_steps"]
             notes.append(
-                f"{counts['step_limit']:,} {of} ended at the limit of {limit:,} steps. Raise --max-steps to go on."
+                f"{counts['step_limit']:,} {of} ended at the limit of {limit:,} steps. "
+                "Raise --max-steps to go on."
             )
         if "diverged" in counts:
             notes.append(
-                f"{counts['diverged']:,} {of} diverged and keep their best weights before that. A smaller --step avoids it."
+                f"{counts['diverged']:,} {of} diverged and keep their best weights before that. "
+                "A smaller --step makes it rarer."
             )
         if empty := self.searches["replicate"][self.searches[list(KLICS)].isna().any(axis=1)].nunique():
-            notes.append(
-                f"In {empty:,} replicates a sample holds no flow, so it has no KLIC and the means leave it out."
-            )
+            notes.append(f"In {empty:,} replicates a sample holds no flow, so the means lack its KLIC.")
         return notes
 
     def summary(self) -> Summary:
@@ -139,10 +138,10 @@ class Reproduction(Result):
             gravity = self.gravity_table
             tables["Gravity on the same replicates"] = gravity[["model"]].assign(**_with_sd(gravity, "klic_"))
         if len(differences := self.differences):
-            tables[
-                "Test KLIC of first less second, with 95% intervals that allow for the replicates' overlap"
-            ] = differences.sort_values(["first", "second"], kind="stable").drop(columns="p_value").round(4)
-        title = f"Fischer's (2002) experiment on {self.settings['data']}, {self.settings['replicates']} replicates"
+            tables["Test KLIC of first less second, with 95% intervals"] = (
+                differences.sort_values(["first", "second"], kind="stable").drop(columns="p_value").round(4)
+            )
+        title = "Fischer's (2002) experiment on {data}, {replicates} replicates".format_map(self.settings)
         return Summary(title, self.verdict, tables, tuple(self.notes))
 
     @staticmethod
@@ -159,7 +158,7 @@ class Reproduction(Result):
             check_writable(Path(folder, f"{name}.csv"))
 
     def save(self, folder: PathLike) -> None:
-        """Write the tables as CSV, settings.json, klic.png and curves.png. Of several processes, the first does."""
+        """Write the tables as CSV, settings.json and two plots. Of several processes, the first writes."""
         if position()[0] > 0:
             return
         for name in _TABLE_FILES:

@@ -56,16 +56,17 @@ def fit_paper(
 ) -> PaperFit:
     """Search once for each row of `train` and `validation`.
 
-    Both are counts over the possible pairs with a known flow, in the flat order of `flows.shape`. `replicates`
-    numbers the rows (0, 1, .. by default), which decides their starts and random draws. `step` is one size or
-    one for each row; by default, Table 1's for the nearest `hidden`. `exact` turns interpolation off.
+    Both are counts over the possible pairs with a known flow, in the flat order of `flows.shape`.
+    `replicates` numbers the rows (0, 1, .. by default), which decides their starts and random draws. `step`
+    is one size or one for each row; by default, Table 1's for the nearest `hidden`. `exact` turns
+    interpolation off, and `batch_size` overrides how many searches are vmapped together.
     """
     check_settings(method, hidden, step, seed, patience, max_steps)
     count = len(train)
     layout = flows if isinstance(flows, Layout) else lay_out(flows)
     table, cells = layout.table, layout.table.flow.size
     require_memory(count * (4 * cells + 1000 * hidden), f"Searching {count:,} times", "Use fewer replicates.")
-    # Interpolation saves arithmetic, which is what limits a CPU. An accelerator is limited by kernel launches.
+    # Interpolation saves arithmetic, which limits a CPU, and adds kernels, whose launches limit a GPU.
     if not exact and on_cpu() and len(table.size) == 1:
         table = table._replace(basis=distance_basis(table.distance) * table.possible.T[:, None])
     members = Members(

@@ -1,4 +1,4 @@
-"""The second stage of the hybrid search: Fisher scoring, kept away from the edge where a flow turns negative."""
+"""The hybrid's second stage: Fisher scoring, kept away from the edge where a flow turns negative."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from nsim_jax.models.paper_objective import Exact, shares
 from nsim_jax.search import scoring
 
 BARRIER = 0.012
-"""Every pair, drawn or not, counts as having this share of the mean flow. Without it, steps stick to the edge."""
+"""Every pair, drawn or not, counts as this share of the mean flow, lest steps stick to the edge."""
 RIDGE = 10.0
 """Adds `RIDGE * beta^2 / 2` for each exponent to a loss whose flows add up to the paper's."""
 

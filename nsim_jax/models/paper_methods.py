@@ -82,7 +82,7 @@ def alopex(task: Task) -> Found:
 
 
 def gradient(task: Task) -> Found:
-    """Descent soon meets a pole of the model and is flung off it. A start flung to infinity is drawn again."""
+    """Descent soon meets a pole of the model and is flung off. A start flung to infinity is drawn again."""
     stage, weights = Gradient(), task.starts()
     trial = replace(
         task, patience=stage.block, max_steps=stage.block, label=None, run=replace(task.run, checkpoint=None)
@@ -100,7 +100,7 @@ def gradient(task: Task) -> Found:
 
 
 def hybrid(task: Task) -> Found:
-    """From each start, a short Alopex search and then Fisher scoring. The deeper basin in training loss wins."""
+    """From each start, a short Alopex search and then Fisher scoring. The lower training loss wins."""
     count, starts = len(np.asarray(task.members.replicate)), min(HYBRID_STARTS, task.max_steps)
     budget = task.max_steps // starts
     wander = min(HYBRID_ALOPEX_STEPS, budget)

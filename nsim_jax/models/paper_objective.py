@@ -44,12 +44,12 @@ def predicted_flows(weights: Weights, table: Table) -> Float[Array, "origins des
 
 
 def least_attraction(weights: Weights, size: Array, distance: Array) -> Array:
-    """Under this, what is left of cancelling units is too near single precision's rounding to trust its sign."""
+    """Under this, single precision could get the sign of what cancelling units leave wrong."""
     return _ROUNDING * product_units(weights.at[2].set(abs(weights[2])), size, distance)
 
 
 def admissible(weights: Weights, table: Table) -> Bool[Array, ""]:
-    """Whether every predicted flow is safely positive. Attractions that are all negative give such flows too."""
+    """Whether every predicted flow is safely positive, as it also is when all attractions are negative."""
     attraction = product_units(weights, table.size, table.distance)
     sign = jnp.sign(jnp.where(table.possible, attraction, 0).sum())
     return (

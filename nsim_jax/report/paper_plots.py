@@ -1,4 +1,4 @@
-"""Plots of a `Reproduction`. Each draws on the matplotlib axes `ax`, or on a new figure, and returns the axes."""
+"""Plots of a `Reproduction`. Each draws on the axes `ax`, or on a new figure, and returns the axes."""
 
 from pathlib import Path
 
@@ -33,7 +33,7 @@ def klic_by_hidden(result: Reproduction, ax: Axes | None = None) -> Axes:
 
 
 def learning_curves(result: Reproduction, ax: Axes | None = None, hidden: int | None = None) -> Axes:
-    """Mean KLIC of the best weights so far against steps, for `hidden` units: by default, the best on validation."""
+    """Mean KLIC of the best weights so far, for `hidden` units: by default, those best on validation."""
     ax, table = axes(ax), result.table
     if hidden is None:
         hidden = int(table.sort_values("klic_validation")["hidden"].iloc[0])

@@ -1,7 +1,7 @@
-"""Sharing a job between the processes of `jax.distributed`: of n, process p takes members p, p + n, and so on.
+"""Sharing a job between the processes of `jax.distributed`: of n, process p takes members p, p + n, ...
 
-Results travel through the coordinator's store and not by a collective operation, which on CPUs would open more
-ports and give up on a process whose searches take half a minute longer than the others'.
+Results travel through the coordinator's store. A collective operation would open more ports on CPUs, and
+expects all processes to arrive at about the same time, which searches of unequal length do not.
 """
 
 import itertools
@@ -23,8 +23,8 @@ def position() -> tuple[int, int]:
 def check_same_job(digest: str) -> None:
     if len(set(_gather(digest.encode()))) > 1:
         raise NsimError(
-            "The processes were given different work. Start each with the same command and data, on machines of "
-            "one kind with the same releases of nsim_jax and JAX."
+            "The processes were given different work. Start each with the same command and data, on machines "
+            "of one kind with the same releases of nsim_jax and JAX."
         )
 
 

@@ -49,8 +49,12 @@ def run_workers(work: Callable[[Device], bool], devices: Sequence[Device]) -> No
         return loop(devices[0])
     with ThreadPoolExecutor(len(devices), "nsim") as pool:
         try:
-            for future in wait([pool.submit(loop, d) for d in devices], return_when=FIRST_EXCEPTION).done:
-                future.result()
+            running = {pool.submit(loop, device) for device in devices}
+            while running:
+                # Waking now and then lets this thread see a Ctrl-C that the system gave to another.
+                ended, running = wait(running, 0.1, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
         finally:
             stop.set()
 

@@ -34,7 +34,7 @@ def step(key: Array, state: State, loss: Callable[[Array], Array], step_size: Ar
 
 
 def draw(key: Array, state: State) -> Array:
-    """A uniform number on (0, 1) for each weight: the random half of `step`, to take for many keys at once."""
+    """A uniform number for each weight: the random half of `step`, to take for many keys at once."""
     # Random bits are a fifth of a step's cost, and 16 of them are plenty to compare with a probability.
     count = state.weights.size
     words = jax.random.bits(key, (-(-count // 2),), jnp.uint32)
