@@ -20,7 +20,7 @@ from nsim_jax.cli.startup import start_jax
 @click.option("--grid", is_flag=True, help="Try the paper's whole grid of steps; choose by validation KLIC.")
 @click.option("--replicates", default=60, help="Of the bootstrap.")
 @click.option("--patience", default=40_000, help="Stop after so many steps without a better validation loss.")
-@click.option("--max-steps", default=1_000_000, help="Stop a search here whatever it does.")
+@click.option("--max-steps", default=400_000, help="Stop a search here whatever it does.")
 @click.option("--seed", default=0, help="Of samples, starting weights and Alopex's moves.")
 @click.option(
     "--exact", is_flag=True, help="Search without interpolation, more slowly. Scores are always exact."

@@ -12,8 +12,8 @@ METHODS = ("gradient", "alopex", "hybrid")
 HIDDEN = (2, 4, 6, 8, 10, 12, 14)
 REPLICATES = 60
 PATIENCE = 40_000
-MAX_STEPS = 1_000_000
-"""Ours: the paper sets no limit."""
+MAX_STEPS = 400_000
+"""The paper sets no limit, but some descents improve on validation by ever less, without end."""
 MOST_HIDDEN = 64
 PAIRS, TOTAL_FLOW = 992, 8511.7556
 """Of the paper's table; the flows are erlangs."""
