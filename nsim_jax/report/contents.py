@@ -130,7 +130,7 @@ def _reproduction(result: Reproduction, fit: Fit | None = None) -> Contents:
     pictures = [
         Picture(
             "Test error by size of network",
-            "Means over the replicates; lower is better. Gravity was scored on the same samples.",
+            "Means over the replicates; lower is better. All of our models saw the same samples.",
             partial(_legend_below, paper_plots.klic_by_hidden, result),
         ),
         Picture(
