@@ -2,6 +2,7 @@
 
 import inspect
 import sys
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,13 @@ def not_fitted() -> Exception:
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", AttributeError)
     kind = type("NotFittedError", (NsimError, theirs), {})
     return kind("This ICERegressor has learnt nothing yet. Call fit or learn_many first.")
+
+
+def warn_of_column(y: Any) -> None:
+    theirs = sys.modules.get("sklearn.exceptions")
+    if theirs and np.asarray(y).ndim == 2:
+        message = "A column-vector y was passed when a 1d array was expected. It is read as one."
+        warnings.warn(message, theirs.DataConversionWarning, stacklevel=3)
 
 
 class Regressor:

@@ -82,6 +82,7 @@ class ICERegressor(conventions.Regressor):
         fresh = self.clone().partial_fit(X, y)
         if fresh.n_skipped_ == fresh.n_rows_:
             raise NsimError("There is no row to learn: X and y are empty, or every row has a NaN or inf.")
+        conventions.warn_of_column(y)
         vars(self).update(vars(fresh))
         return self
 
