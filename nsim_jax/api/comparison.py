@@ -21,7 +21,7 @@ from nsim_jax.models.allocation import pairs_of, predicted_flows, setting_of
 from nsim_jax.models.cells import ENDS
 from nsim_jax.models.estimators import estimate
 from nsim_jax.models.model import Estimate
-from nsim_jax.models.profile import measure
+from nsim_jax.models.profile import measure, scored
 from nsim_jax.models.settings import Settings, check_count
 from nsim_jax.models.totals import by_zone, observed_flows
 from nsim_jax.run.options import RunOptions
@@ -133,7 +133,7 @@ class _Trial:
         if isinstance(found, NsimError):
             raise found
         flows, model, flow = self.flows, found.model, np.fmax(self.observed, 0)
-        counted = flow > 0 if model.censored_below else ~np.isnan(self.observed)
+        counted = scored(model, self.observed)
         test = self.samples(replicate).test * counted
         if not (test * flow).any():
             return "no test flow", np.nan, np.nan

@@ -18,11 +18,13 @@ from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.api.tables import pair_frames, row_frames
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.write import check_writable, write_table
+from nsim_jax.errors import NsimError
 from nsim_jax.files import PathLike, spare_inputs
 from nsim_jax.models.model import Estimate
-from nsim_jax.models.profile import Profile, profile_of
+from nsim_jax.models.profile import Profile, measure, profile_of, scored
 from nsim_jax.models.response import elasticities
 from nsim_jax.models.settings import Settings
+from nsim_jax.models.totals import observed_flows
 
 _CONSTRAINT_WORDS = {
     "origin": "Origin-constrained",
@@ -175,6 +177,14 @@ class Fit(Result):
         frame.attrs["notes"] = notes
         return frame
 
+    def score(self, data: Any, **options: Any) -> dict[str, float]:
+        """`metrics` on another table with flows, such as a held-out year. Its totals are taken as given."""
+        flows = self._predictor.read(data, options)
+        observed = observed_flows(flows, self.model.censored_below)
+        if not (observed > 0).any():
+            raise NsimError(f"{flows.source} has no flow above zero to score against.")
+        return measure(flows, observed, self._predictor.predict(flows, [])[1], scored(self.model, observed))
+
     def scenario(self, base: Any, changed: Any, **keywords: Any) -> scenario.Scenario:
         """How flows change from `base` to `changed`, with intervals.
 
@@ -183,9 +193,9 @@ class Fit(Result):
         return self._study(scenario.run, "pairs", base, changed, **keywords)
 
     def scenarios(
-        self, base: Any, changed: Mapping[str, Any], *, by: str = "mean_cost", **keywords: Any
+        self, base: Any, changed: Mapping[str, Any], *, by: str = "accessibility", **keywords: Any
     ) -> screening.Ranking:
-        """Named scenarios, ranked by the fall in `mean_cost` or the rise in `flow` or in `opened_inflow`."""
+        """Named scenarios, ranked by the rise in `accessibility`, `flow` or `opened_inflow`, or the fall in `mean_cost`."""
         return self._study(partial(screening.rank_scenarios, by=by), "ranking", base, changed, **keywords)
 
     def sites(self, base: Any, candidates: Any, **keywords: Any) -> screening.Sites:

@@ -56,7 +56,7 @@ class Predictor(NamedTuple):
             return setting, predicted_flows(self.model, flows, setting), totals
         # The same numbers as the base was given, so that an unchanged table changes nothing, to the last bit.
         given = zip(CONSTRAINED[self.model.constraint], map(np.asarray, setting.totals), strict=True)
-        exact = {
+        exact: dict[str, Any] = {
             end: np.where(np.isnan(t := getattr(totals, end)), np.nan, total.reshape(t.shape))
             for end, total in given
         }

@@ -18,3 +18,9 @@ def write_plot(result: Result, path: PathLike) -> None:
     from nsim_jax.report.page import write_main_plot
 
     write_main_plot(result, path)
+
+
+def write_paper_plots(result: Any, folder: PathLike) -> None:
+    from nsim_jax.report.paper_plots import write_plots
+
+    write_plots(result, folder)

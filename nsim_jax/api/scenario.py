@@ -16,13 +16,15 @@ from nsim_jax.errors import NsimError
 from nsim_jax.memory import require_memory
 from nsim_jax.models.allocation import predicted_flows
 from nsim_jax.models.cells import CONSTRAINED, ENDS
-from nsim_jax.models.changes import Table, outcomes, pair_changes
+from nsim_jax.models.changes import MEASURES, Table, as_replicate, outcomes, pair_changes
 from nsim_jax.models.labels import positions
 from nsim_jax.models.model import Model
 from nsim_jax.models.profile import cost_of
 from nsim_jax.models.totals import by_zone
 
 _SHOWN = 10
+_ROUNDING = 1e-9
+"""A change of this share of the base is what balancing leaves over."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +35,7 @@ class Scenario(Result):
     origins: pd.DataFrame
     destinations: pd.DataFrame
     overall: pd.DataFrame
-    """The total flow and the mean cost."""
+    """Accessibility, the mean cost and the total flow."""
     notes: list[str]
     level: float
     base: Flows
@@ -60,9 +62,7 @@ class Scenario(Result):
             size = table["change"].abs()
             if (moved := size[size > 1e-6 * table["base"]]).size:
                 tables[f"{name} that change most"] = table.loc[moved.nlargest(_SHOWN).index]
-        return Summary(
-            f"From {self.base.source} to {self.changed.source}", finding, tables, tuple(self.notes)
-        )
+        return Summary(f"Scenario on {self.base.source}", finding, tables, tuple(self.notes))
 
 
 class _Union(NamedTuple):
@@ -107,13 +107,8 @@ def _aligned(union: _Union, tables: tuple[Flows, Flows]) -> tuple[np.ndarray, li
 
 def _columns(flows: list[np.ndarray], band: Any) -> dict[str, np.ndarray]:
     base, changed = flows
-    return {
-        "base": base,
-        "changed": changed,
-        "change": changed - base,
-        "change_low": band[0],
-        "change_high": band[1],
-    }
+    change, low, high = (np.where(abs(x) <= _ROUNDING * abs(base), 0, x) for x in (changed - base, *band))
+    return {"base": base, "changed": changed, "change": change, "change_low": low, "change_high": high}
 
 
 def same_periods(base: Flows, changed: Flows) -> None:
@@ -159,7 +154,9 @@ def run(
     before, base_flow, totals = predictor.baseline(base, notes)
     settings = [before, predictor.changed(tables[1], totals, notes)]
     predicted = [base_flow, predicted_flows(model, tables[1], settings[1])]
-    costs = [cost_of(flows) for flows in tables]
+    sides = [
+        Table.of(flows, setting, cost_of(flows)) for flows, setting in zip(tables, settings, strict=True)
+    ]
     notes += _cautions(model, *tables)
 
     union = _Union(
@@ -174,10 +171,7 @@ def run(
     if model.replicates is None:
         notes.append(NO_REPLICATES)
     else:
-        drawn = [
-            outcomes(model, Table.of(*each), model.replicates)
-            for each in zip(tables, settings, costs, strict=True)
-        ]
+        drawn = [outcomes(model, each, model.replicates) for each in sides]
         if not (good := drawn[0].balanced & drawn[1].balanced).all():
             notes.append(
                 f"{np.sum(~good)} replicates could not meet the totals, and the intervals leave them out."
@@ -210,13 +204,6 @@ def run(
         other = ENDS[end == "origin"]
         at = {end: zone, other: np.zeros_like(zone)}
         by_end.append(labelled(union, period, **at, **table(estimates, samples)).drop(columns=other))
-    measures = table(
-        [_overall(p.sum(), (p * cost).sum()) for p, cost in zip(predicted, costs, strict=True)],
-        [_overall(each.origin.sum(1), each.cost) for each in drawn],
-    )
-    overall = pd.DataFrame({"measure": ["flow", "mean_cost"]} | measures)
+    point = [outcomes(model, each, as_replicate(model.weights)).measures[0] for each in sides]
+    overall = pd.DataFrame({"measure": MEASURES} | table(point, [each.measures for each in drawn]))
     return Scenario(pairs, by_end[0], by_end[1], overall, list(dict.fromkeys(notes)), level, *tables)
-
-
-def _overall(flow: Any, cost: Any) -> np.ndarray:
-    return np.stack([flow, cost / np.where(flow > 0, flow, 1)], -1)

@@ -22,19 +22,19 @@ from nsim_jax.errors import NsimError, check_choice, first_few
 from nsim_jax.memory import memory_at_hand, require_memory
 from nsim_jax.models.allocation import Pairs, allocate, log_flows, pairs_of, predicted_flows
 from nsim_jax.models.bootstrap import batch_size
-from nsim_jax.models.changes import Summarise, Table
+from nsim_jax.models.changes import MEASURES, Summarise, Table, as_replicate
 from nsim_jax.models.labels import positions
 from nsim_jax.models.model import Model, Weights
 from nsim_jax.models.profile import cost_of
 from nsim_jax.models.totals import by_zone
 from nsim_jax.run.batches import map_members
 
-MEASURES = ("mean_cost", "flow", "opened_inflow")
+RANKED_BY = (*MEASURES, "opened_inflow")
 _SHOWN = 20
 
 
 def _estimate_and_replicates(model: Model) -> list[Weights]:
-    return [jax.tree.map(lambda each: each[None], model.weights), *filter(None, [model.replicates])]
+    return [as_replicate(model.weights), *filter(None, [model.replicates])]
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class _Measure:
     def __call__(self, weights: Weights, member: tuple[Table, Array]) -> Array:
         def measure(each: Weights) -> Array:
             outcome = Summarise(self.attraction)(member[0], each)
-            flow = outcome.origin.sum()
-            values = jnp.array([outcome.cost / flow, flow, (outcome.destination * member[1]).sum()])
+            values = jnp.append(outcome.measures, (outcome.destination * member[1]).sum())
             return jnp.where(outcome.balanced, values, jnp.nan)
 
         return jax.lax.map(measure, weights)
@@ -72,7 +71,7 @@ def _measure_all(model: Model, members: list[tuple[Table, np.ndarray]]) -> np.nd
 @dataclass(frozen=True, eq=False, repr=False)
 class Ranking(Result):
     ranking: pd.DataFrame
-    """Best first: scenario, then `_change`, `_low` and `_high` for mean_cost, flow and opened_inflow."""
+    """Best first: scenario, then `_change`, `_low` and `_high` for each of `RANKED_BY`."""
     by: str
     notes: list[str]
     level: float
@@ -95,7 +94,7 @@ def rank_scenarios(
     options: dict[str, Any],
     by: str,
 ) -> Ranking:
-    check_choice("by", by, MEASURES)
+    check_choice("by", by, RANKED_BY)
     if not isinstance(changed, Mapping) or not changed:
         raise NsimError('Give the scenarios by name: {"bridge": table, "tunnel": other_table}.')
     model, base = predictor.model, predictor.read(base_data, options)
@@ -128,7 +127,7 @@ def rank_scenarios(
     replicates = change[:, 1:].swapaxes(0, 1)
     low, high = interval(change[:, 0], replicates[np.isfinite(replicates).all((1, 2))], level)
     columns: dict[str, Any] = {"scenario": list(changed)}
-    for k, name in enumerate(MEASURES):
+    for k, name in enumerate(RANKED_BY):
         columns |= {f"{name}_change": change[:, 0, k], f"{name}_low": low[:, k], f"{name}_high": high[:, k]}
     ranking = pd.DataFrame(columns).sort_values(
         f"{by}_change", ascending=by == "mean_cost", ignore_index=True, kind="stable"
@@ -152,9 +151,7 @@ class Sites(Result):
 
     def summary(self) -> Summary:
         first = self.ranking.iloc[0]
-        finding = (
-            f"{first.site} draws most, {number(first.inflow)}, above all from {self.taken.iloc[0].idxmax()}."
-        )
+        finding = f"Site {first.site} draws most ({number(first.inflow)}), above all from destination {self.taken.iloc[0].idxmax()}."
         return Summary(
             f"{len(self.ranking):,} candidate sites",
             finding,

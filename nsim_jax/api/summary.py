@@ -13,7 +13,7 @@ _WIDTH = 100
 def number(value: float) -> str:
     if not np.isfinite(value):
         return ""
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 @dataclass(frozen=True, repr=False)

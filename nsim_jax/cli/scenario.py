@@ -19,8 +19,8 @@ from nsim_jax.cli.startup import start_jax
 )
 @click.option(
     "--by",
-    type=click.Choice(["mean_cost", "flow", "opened_inflow"]),
-    default="mean_cost",
+    type=click.Choice(["accessibility", "mean_cost", "flow", "opened_inflow"]),
+    default="accessibility",
     help="What ranks several CHANGED tables.",
 )
 @click.option("--level", default=0.9, help="Of the intervals.")

@@ -8,16 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from nsim_jax.core.attraction import Attraction, Inputs, Network
+from nsim_jax.core.attraction import Attraction, Inputs, LogLinear, Network
 from nsim_jax.core.constraints import balance, margin_errors
 from nsim_jax.core.effects import PerSide, Sides, spread
 from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side
+from nsim_jax.models.gravity import solve
 from nsim_jax.models.labels import name_pairs, positions
 from nsim_jax.models.model import Model, PairEffects, Weights
 from nsim_jax.models.terms import evaluate
+from nsim_jax.search.newton import Newton, Problem, supported
 
 MARGIN_TOLERANCE = 1e-7
 
@@ -114,6 +116,26 @@ def allocate(attraction: Attraction, weights: Weights, setting: Setting) -> Allo
 
 
 _allocate = partial(jax.jit, static_argnums=0)(allocate)
+
+
+@partial(jax.jit, static_argnums=(0, 1))
+def _effects_given(
+    attraction: Attraction, below: int, weights: Weights, pairs: Pairs, problem: Problem
+) -> tuple[PerSide, Array]:
+    inputs = Inputs((), log_flows(attraction, weights, pairs))
+    problem = problem._replace(inputs=inputs, counts=problem.counts.astype(problem.flow.dtype))
+    state, _ = solve(Newton(LogLinear(), below), supported(problem))
+    return state.effects, state.predicted
+
+
+def effects_given(
+    model: Model, pairs: Pairs, flow: np.ndarray, counts: np.ndarray, sides: Sides
+) -> tuple[PerSide, np.ndarray]:
+    """The likeliest effects on top of the model's attractions, and the predictions times `counts`."""
+    problem = Problem(Inputs((), None), flow, counts, sides, np.zeros(0), np.zeros(0))
+    with jax.enable_x64(True):
+        found = _effects_given(model.attraction, model.censored_below, model.weights, pairs, problem)
+        return jax.tree.map(np.asarray, found)
 
 
 def check_totals(model: Model, flows: Flows, errors: PerSide) -> None:

@@ -1,6 +1,6 @@
 """The arrays that an estimator works on: a whole table, or a weighted sample of a large one."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -15,9 +15,6 @@ from nsim_jax.search.newton import Problem
 
 ENDS = ("origin", "destination")
 CONSTRAINED = {"origin": ("origin",), "destination": ("destination",), "double": ENDS, "none": ()}
-MOST_WHOLE = 200_000
-"""Searches that repeat many times take a table of more cells than this by its sample."""
-SAMPLE_SIZE = 130_000
 
 
 def take(tree: Any, shape: tuple[int, ...], cells: np.ndarray) -> Any:
@@ -51,6 +48,8 @@ class Cells:
     """Origins and destinations, over all periods."""
     chance: np.ndarray | None = None
     """In a sample, the probability with which each cell was taken. `counts` is divided by it."""
+    all_zones: bool = True
+    """False for a sample that leaves whole zones out."""
 
     def sides(self, constraint: str) -> Sides:
         return tuple(self.groups[end] for end in CONSTRAINED[constraint])
@@ -78,49 +77,3 @@ def observed_cells(
     groups = {end: constraint_side(flows, end) for end in ENDS}
     zones = {end: Side(getattr(flows, end), np.zeros(len(getattr(flows, f"{end}s")))) for end in ENDS}
     return Cells(inputs, flow, known if counts is None else known * counts, groups, zones)
-
-
-def rough_flows(cells: Cells, cost: np.ndarray) -> np.ndarray:
-    """Outflow times inflow times a step function of cost: what flow to expect, without a search."""
-    taken, ends = cells.counts > 0, []
-    for end, side in cells.groups.items():
-        totals, index = cells.totals(end), side.index
-        mean = totals / np.maximum(zone_sums(cells.counts, index, len(totals)), 1)
-        ends.append((mean / mean.mean() + 0.01)[index])
-    rough = ends[0] * ends[1]
-    low, high = (
-        f(np.broadcast_to(cost, taken.shape), where=taken, initial=at)
-        for f, at in ((np.min, np.inf), (np.max, -np.inf))
-    )
-    band = np.broadcast_to(
-        np.clip((cost - low) * (15.99 / (high - low or 1)), 0, 15).astype(np.int8), taken.shape
-    )
-    seen, expected = (np.bincount(band.ravel(), (cells.counts * x).ravel(), 16) for x in (cells.flow, rough))
-    rough *= ((seen + 1e-4 * seen.sum()) / (expected + 1e-4 * expected.sum()))[band]
-    return rough
-
-
-def thinned(cells: Cells, rough: np.ndarray, seed: int) -> tuple[Cells, np.ndarray]:
-    """The cells that matter most and a sample of the rest, weighted so that every sum stays unbiased.
-
-    This is priority sampling (Duffield, Lund and Thorup, 2007). Returns `rough` for the same cells too.
-    """
-    shape = cells.flow.shape
-    if cells.flow.size <= MOST_WHOLE:
-        return cells, rough
-    totals = cells.totals("origin")
-    # Small origins get more than their share, so that each has enough cells to set its factor by.
-    importance = (cells.flow + rough) * (cells.counts > 0)
-    importance /= np.sqrt(totals + 0.01 * totals.mean())[cells.groups["origin"].index]
-    priority = importance.ravel() / (1 - np.random.default_rng(seed).random(importance.size, np.float32))
-    order = np.argpartition(priority, -SAMPLE_SIZE - 1)[-SAMPLE_SIZE - 1 :]
-    threshold, chosen = priority[order[0]], np.sort(order[1:])
-    chance = np.clip(importance.ravel()[chosen] / threshold, 1e-12, 1) if threshold else np.ones(SAMPLE_SIZE)
-    inputs, flow, counts, rough = take((cells.inputs, cells.flow, cells.counts, rough), shape, chosen)
-    groups, zones = (
-        {end: side._replace(index=take(side.index, shape, chosen)) for end, side in sides.items()}
-        for sides in (cells.groups, cells.zones)
-    )
-    return replace(
-        cells, inputs=inputs, flow=flow, counts=counts / chance, groups=groups, zones=zones, chance=chance
-    ), rough

@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array
 
 from nsim_jax.core.attraction import Attraction
-from nsim_jax.core.effects import PerSide, Side
-from nsim_jax.core.layout import Leaf, sum_by
+from nsim_jax.core.effects import PerSide, Side, ratio
+from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.memory import memory_at_hand
 from nsim_jax.models.allocation import MARGIN_TOLERANCE, Setting, allocate, flows_at, log_flows
@@ -20,6 +20,8 @@ from nsim_jax.models.cells import ENDS, constraint_side, take
 from nsim_jax.models.model import Model, Weights
 from nsim_jax.run.batches import map_members
 
+MEASURES = ("accessibility", "mean_cost", "flow")
+
 
 class Outcome(NamedTuple):
     """What is kept of one replicate's flows on one table."""
@@ -27,8 +29,8 @@ class Outcome(NamedTuple):
     effects: PerSide
     origin: Array
     destination: Array
-    cost: Array
-    """The sum of flow times cost."""
+    measures: Array
+    """In the order of `MEASURES`."""
     balanced: Array
 
 
@@ -48,11 +50,21 @@ class Summarise:
 
     def __call__(self, table: Table, weights: Weights) -> Outcome:
         predicted, effects, errors = allocate(self.attraction, weights, table.setting)
-        sent, received = (sum_by(predicted, side.index, side.prior.size) for side in table.groups)
+        sent, received = (side.sum(predicted) for side in table.groups)
         met = jnp.array([(abs(error) <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
-        return Outcome(
-            effects, sent, received, (predicted * table.cost).sum(), met & jnp.isfinite(predicted.sum())
-        )
+        flow = sent.sum()
+        # A factor is a total over summed attractions, so this is the trips' mean log-sum.
+        log_sums = [
+            jnp.where(t > 0, t * (jnp.log(t) - e), 0).sum()
+            for t, e in zip(table.setting.totals, effects, strict=True)
+        ]
+        accessibility = ratio(jnp.array(log_sums).sum(), flow) if log_sums else jnp.log(flow)
+        measures = jnp.array([accessibility, ratio((predicted * table.cost).sum(), flow), flow])
+        return Outcome(effects, sent, received, measures, met & jnp.isfinite(flow))
+
+
+def as_replicate(weights: Weights) -> Weights:
+    return jax.tree.map(lambda each: each[None], weights)
 
 
 def outcomes(model: Model, table: Table, replicates: Weights) -> Outcome:

@@ -15,7 +15,7 @@ from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.bootstrap import Resampler, batch_size
-from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells, rough_flows, thinned
+from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells
 from nsim_jax.models.inference import covariance, identify
 from nsim_jax.models.model import Estimate, Model, Weights
 from nsim_jax.models.settings import CLUSTERS, Settings
@@ -29,6 +29,7 @@ from nsim_jax.models.terms import (
     role_term,
     set_aside,
 )
+from nsim_jax.models.thinning import rough_flows, thinned
 from nsim_jax.run.batches import map_members
 from nsim_jax.run.converge import converge
 from nsim_jax.run.options import RunOptions
@@ -106,7 +107,8 @@ class _Replicate:
 def _replicates(
     newton: Newton, cells: Cells, cost: np.ndarray, solution: _Solution, settings: Settings, run: RunOptions
 ) -> tuple[np.ndarray, np.ndarray]:
-    cells, _ = thinned(cells, rough_flows(cells, cost), settings.seed)
+    if settings.cluster is None:  # in a cluster's sum, the sample's own noise would pass for the data's
+        cells, _ = thinned(cells, rough_flows(cells, cost), settings.seed)
     penalty = np.where(solution.free, 0, np.inf)
     problem = cells.problem(cells.sides(settings.constraint), penalty, solution.weights)
     weights, converged = map_members(
@@ -208,9 +210,8 @@ def _findings(
             "or it is collinear with earlier ones."
         )
     if solution.idle_zones:
-        ends = " or ".join(f"{end}s" for end in CONSTRAINED[settings.constraint])
         notes.append(
-            f"{solution.idle_zones:,} {ends} without any flow were set aside and are predicted as zero."
+            f"Zones without any flow were set aside, and are predicted as zero: {solution.idle_zones:,}."
         )
     if not solution.converged:
         notes.append(

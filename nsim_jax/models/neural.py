@@ -13,13 +13,15 @@ from nsim_jax.core.effects import PerSide, spread
 from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import Flows
 from nsim_jax.models.bootstrap import Resampler, batch_size
-from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells, rough_flows, thinned
+from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells
 from nsim_jax.models.model import Estimate, Model, Weights
 from nsim_jax.models.neural_terms import neural_terms, standardised
 from nsim_jax.models.pair_effects import calibrate
 from nsim_jax.models.settings import Settings
 from nsim_jax.models.terms import Term, evaluate
+from nsim_jax.models.thinning import rough_flows, thinned
 from nsim_jax.models.validation import FOLDS, Folds, plausibility
+from nsim_jax.models.zone_effects import shrunken_sides, with_exact_effects
 from nsim_jax.run.batches import map_members
 from nsim_jax.run.converge import converge
 from nsim_jax.run.options import RunOptions
@@ -108,13 +110,8 @@ class _Trainer:
 
     def train(self, courses: list[_Course], label: str, resampled: bool = False) -> tuple:
         """Weights, each end's shrunken effects and log flows, by network and stage."""
-        cells, total = self.cells, (self.weighted * self.cells.flow).sum()
-        sides = tuple(
-            cells.groups[end]
-            if end in CONSTRAINED[self.settings.constraint]
-            else cells.zones[end]._replace(prior=cells.zones[end].prior + total / cells.zones[end].prior.size)
-            for end in ENDS
-        )
+        cells = self.cells
+        sides = shrunken_sides(cells, self.settings.constraint, (self.weighted * cells.flow).sum())
         problem = replace(cells, counts=self.weighted).problem(sides, np.zeros(0), np.zeros(0))
         newton = Newton(Network(self.width), self.settings.censored_below, passes=1)
         with jax.enable_x64(False):
@@ -179,7 +176,7 @@ def fit_neural(
     terms, width = neural_terms(flows, settings, observed, notes)
     whole = observed_cells(flows, evaluate(terms, flows), observed, counts)
     cells, rough = thinned(whole, rough_flows(whole, whole.inputs.terms[0]), settings.seed)
-    del whole
+    del whole  # a national table's arrays take most of the memory
     if cells.chance is not None:
         notes.append(
             f"The networks were trained on a weighted sample of {cells.flow.size:,} pairs that favours large "
@@ -227,6 +224,8 @@ def fit_neural(
         model = replace(
             model, replicates=Weights(networks[:, -1].astype(float), *trainer.effects(effects, stages))
         )
+    if not cells.all_zones and settings.constraint != "double":
+        model = with_exact_effects(model, flows, observed, counts, shrinkage, unit)
     model = calibrate(model, flows, cells, unit, settings.pair_effects and folds.enough, notes)
     return Estimate(model, notes, {}, statuses=("converged",) * settings.replicates)
 

@@ -16,7 +16,7 @@ from nsim_jax.data.flows import Flows
 from nsim_jax.models.allocation import log_attraction
 from nsim_jax.models.cells import ENDS, Cells
 from nsim_jax.models.gravity import newton_for, solve
-from nsim_jax.models.model import Model, PairEffects
+from nsim_jax.models.model import Model, PairEffects, Weights
 from nsim_jax.models.validation import expected_if_censored
 from nsim_jax.search.newton import Newton, Problem, supported
 
@@ -67,9 +67,10 @@ def _evidence(
         ]
 
     near = _nearness(origin, destination, cost, zones)
+    plain = matrices(1.0)
     seen, expected = matrices(1 / np.sqrt(predicted + 1e-3 * slack) / chance)
     return [
-        sparse.csr_array(_log_ratio(*matrices(1.0), slack).T),
+        sparse.csr_array(_log_ratio(plain[0], plain[1], slack).T),
         _log_ratio(near @ seen, near @ expected, 1.5 * np.sqrt(slack)),
         _log_ratio(near @ seen.T, near @ expected.T, 1.5 * np.sqrt(slack)),
     ]
@@ -128,13 +129,14 @@ def calibrate(
         )
     if model.constraint != "none":
         return model
-    shift = np.zeros(len(model.terms))
-    shift[-1] = weights[0] + np.log(unit)
-    estimate, replicates = (
-        w and w._replace(attraction=w.attraction + np.pad(shift, (0, w.attraction.shape[-1] - len(shift))))
-        for w in (model.weights, model.replicates)
+
+    def levelled(each: Weights) -> Weights:
+        is_intercept = np.arange(each.attraction.shape[-1]) == len(model.terms) - 1
+        return each._replace(attraction=each.attraction + is_intercept * (weights[0] + np.log(unit)))
+
+    return replace(
+        model, weights=levelled(model.weights), replicates=model.replicates and levelled(model.replicates)
     )
-    return replace(model, weights=estimate, replicates=replicates)
 
 
 def _sorted(matrix: sparse.csr_array) -> sparse.csr_array:

@@ -47,6 +47,11 @@ def cost_of(flows: Flows) -> np.ndarray:
     return np.where(np.isfinite(cost), cost, 0)
 
 
+def scored(model: Model, observed: np.ndarray) -> np.ndarray:
+    """The cells whose flow was seen."""
+    return observed > 0 if model.censored_below else ~np.isnan(observed)
+
+
 def measure(
     flows: Flows, observed: np.ndarray, predicted: np.ndarray, counts: np.ndarray
 ) -> dict[str, float]:
@@ -82,7 +87,7 @@ def profile_of(model: Model, flows: Flows) -> Profile:
             model, flows, pairs, {end: np.nan_to_num(getattr(sums, end)) for end in ENDS}, known
         )
         predicted = predicted_flows(model, flows, setting)
-        scores = measure(flows, observed, predicted, observed > 0 if model.censored_below else known)
+        scores = measure(flows, observed, predicted, scored(model, observed))
         totals, used, weight = Totals.of(flows, predicted, known), known & used, np.fmax(observed, 0)
     if flows.intrazonal is not None and (weight * ~flows.intrazonal).any():
         weight = weight * ~flows.intrazonal

@@ -1,22 +1,16 @@
 """Where a prediction's totals come from: the table's own columns, sums of its flows, or the fit."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Array
 
-from nsim_jax.core.attraction import Attraction, Inputs, LogLinear
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError, first_few
-from nsim_jax.models.allocation import Pairs, Setting, log_flows, setting_of
+from nsim_jax.models.allocation import Pairs, Setting, effects_given, setting_of
 from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side, zone_sums
-from nsim_jax.models.gravity import solve
 from nsim_jax.models.labels import positions
-from nsim_jax.models.model import Model, Weights
-from nsim_jax.search.newton import Newton, Problem, supported
+from nsim_jax.models.model import Model
 
 
 class Totals(NamedTuple):
@@ -58,26 +52,13 @@ def observed_flows(flows: Flows, censored_below: int) -> np.ndarray:
     return observed
 
 
-@partial(jax.jit, static_argnums=(0, 1))
-def _uncensored(
-    attraction: Attraction, below: int, weights: Weights, pairs: Pairs, problem: Problem
-) -> Array:
-    inputs = Inputs((), log_flows(attraction, weights, pairs))
-    problem = problem._replace(inputs=inputs, counts=problem.counts.astype(problem.flow.dtype))
-    return solve(Newton(LogLinear(), below), supported(problem))[0].predicted
-
-
 def flow_sums(model: Model, flows: Flows, pairs: Pairs) -> tuple[Totals, np.ndarray]:
     """The totals of the known flows, censored ones included, and which those are."""
     observed = observed_flows(flows, model.censored_below)
     known, flow = ~np.isnan(observed), np.fmax(observed, 0)
     if model.censored_below and (ends := CONSTRAINED[model.constraint]) and flow.any():
         sides = tuple(constraint_side(flows, end) for end in ends)
-        problem = Problem(pairs.inputs, flow, known & pairs.open, sides, np.zeros(0), np.zeros(0))
-        with jax.enable_x64(True):
-            flow = np.asarray(
-                _uncensored(model.attraction, model.censored_below, model.weights, pairs, problem)
-            )
+        flow = effects_given(model, pairs, flow, known & pairs.open, sides)[1]
     return Totals.of(flows, flow, known), known
 
 

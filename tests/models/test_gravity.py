@@ -5,7 +5,7 @@ import toy
 from scipy import optimize, stats
 
 import nsim_jax as nsim
-from nsim_jax.models import cells
+from nsim_jax.models import thinning
 
 EFFECTS = {
     "origin": ["origin"],
@@ -238,10 +238,12 @@ def test_bootstrap_spread_matches_the_sandwich(cluster):
 
 
 def test_replicates_of_a_sample_spread_like_those_of_the_whole(monkeypatch):
-    monkeypatch.setattr(cells, "MOST_WHOLE", 2000)
-    monkeypatch.setattr(cells, "SAMPLE_SIZE", 1500)
+    whole = gravity(toy.table(60, level=3), replicates=200)
+    monkeypatch.setattr(thinning, "MOST_WHOLE", 2000)
+    monkeypatch.setattr(thinning, "SAMPLE_SIZE", 1500)
+    monkeypatch.setattr(thinning, "CELLS_PER_ZONE", 25)
     fit = gravity(toy.table(60, level=3), replicates=200)
-    np.testing.assert_allclose(fit.replicate_coef.std(), fit.se, rtol=0.2)
+    np.testing.assert_allclose(fit.replicate_coef.std(), whole.replicate_coef.std(), rtol=0.2)
     assert (abs(fit.replicate_coef.mean() - fit.coef) < 0.5 * fit.se).all()
 
 

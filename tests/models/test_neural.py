@@ -9,7 +9,7 @@ from scipy import stats
 import nsim_jax as nsim
 from nsim_jax.core.attraction import Inputs, Network
 from nsim_jax.core.loss import censored_poisson
-from nsim_jax.models import cells
+from nsim_jax.models import cells, thinning
 
 
 def kinked(distance):
@@ -131,12 +131,32 @@ def test_a_tiny_table_gets_power_gravity():
 
 
 def test_a_sample_of_the_pairs_gives_nearly_the_same_fit(bent, monkeypatch):
-    monkeypatch.setattr(cells, "MOST_WHOLE", 1000)
-    monkeypatch.setattr(cells, "SAMPLE_SIZE", 900)
+    monkeypatch.setattr(thinning, "MOST_WHOLE", 1000)
+    monkeypatch.setattr(thinning, "SAMPLE_SIZE", 900)
+    monkeypatch.setattr(thinning, "CELLS_PER_ZONE", 22)
     frame, _ = bent
     fit = nsim.fit(frame)
     assert any("weighted sample of 900" in note for note in fit.notes)
     assert stats.entropy(frame["expected"], fit.predict()["predicted"]) < 0.006
+
+
+def test_a_sample_of_many_small_origins_is_not_biased(monkeypatch):
+    monkeypatch.setattr(thinning, "MOST_WHOLE", 1000)
+    monkeypatch.setattr(thinning, "SAMPLE_SIZE", 10_000)
+    rng = np.random.default_rng(0)
+    homes, shops, area = rng.uniform(0, 25, (2000, 2)), rng.uniform(0, 25, (60, 2)), rng.uniform(1, 10, 60)
+    distance = np.linalg.norm(homes[:, None] - shops, axis=2)
+    share = area**0.9 * np.exp(-0.3 * distance)
+    share /= share.sum(1, keepdims=True)
+    i, j = np.indices(share.shape).reshape(2, -1)
+    columns = {
+        "flow": rng.multinomial(40, share).ravel(),
+        "distance": distance.ravel(),
+        "destination_size": area[j],
+    }
+    fit = nsim.fit(pd.DataFrame({"origin": i, "destination": 5000 + j} | columns))
+    assert fit.coef["log(destination_size)"] == pytest.approx(0.9, abs=0.04)
+    assert stats.entropy(share.ravel(), fit.predict()["predicted"]) < 0.003
 
 
 def test_censored_flows():

@@ -40,6 +40,12 @@ def test_totals_come_from_columns_then_flows_then_the_fit():
         fit.predict(frame.drop(columns="flow").replace({"Z000": "new"}))
 
 
+def test_score_measures_another_table(double):
+    other = toy.table(noise=0.6)
+    y, m = other["flow"], double.predict(other)["predicted"]
+    assert double.score(other)["cpc"] == pytest.approx(np.minimum(y, m).sum() / y.sum())
+
+
 def test_origins_win_when_totals_differ(double):
     frame = toy.table()
     sent, received = (

@@ -11,7 +11,8 @@ CHANGES = ["change", "change_low", "change_high"]
 
 
 def faster(frame, zone="Z004", factor=0.6):
-    return frame.assign(distance=frame["distance"] * np.where(frame["destination"] == zone, factor, 1))
+    helped = (frame["destination"] == zone) & (frame["origin"] < "Z010")
+    return frame.assign(distance=frame["distance"] * np.where(helped, factor, 1))
 
 
 def new_site(frame, like, code):
@@ -124,6 +125,19 @@ def test_sites_and_rankings_agree_with_single_scenarios(neural):
     np.testing.assert_allclose(
         sites.ranking.set_index("site").loc["B"].iloc[:3], single.loc["B", CHANGES], rtol=1e-5
     )
+
+
+@pytest.mark.parametrize("constraint", ["origin", "double"])
+def test_schemes_rank_by_their_benefit_though_trips_get_longer(constraint):
+    frame = toy.table()
+    fit = nsim.fit(frame, model="gravity", constraint=constraint, decay="exponential")
+    far = frame["distance"] > 60
+    schemes = {f"saves {k}": frame.assign(distance=frame["distance"] - k * far) for k in (1, 3, 2)}
+    ranking = fit.scenarios(frame, schemes).ranking
+    assert list(ranking["scenario"]) == ["saves 3", "saves 2", "saves 1"]
+    pairs = fit.scenario(frame, schemes["saves 3"]).pairs
+    rule_of_half = (3 * far * (pairs["base"] + pairs["changed"]) / 2).sum() / pairs["base"].sum()
+    assert ranking["accessibility_change"][0] / -fit.coef["distance"] == pytest.approx(rule_of_half, rel=0.01)
 
 
 def test_notes_name_far_inputs_and_missing_replicates():
