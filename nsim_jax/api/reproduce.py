@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nsim_jax.api.reporting import write_report
 from nsim_jax.api.reproduce_result import KLICS, Reproduction
 from nsim_jax.core.resampling import Samples, bootstrap
 from nsim_jax.data.flows import Flows
@@ -33,6 +35,7 @@ def reproduce(
     seed: int = 0,
     exact: bool = False,
     out: PathLike | None = None,
+    report: PathLike | None = None,
     progress: bool = False,
     checkpoint: PathLike | None = None,
     **options: Any,
@@ -48,6 +51,7 @@ def reproduce(
         patience: A search ends after this many steps without a better validation loss, or at `max_steps`.
         exact: Search on the exact model and not on its interpolation. Scores are exact either way.
         out: A folder for the tables and plots.
+        report: An HTML page to write.
         checkpoint: A folder in which to save progress. The same call resumes from it.
     """
     methods, sizes = _listed("method", method), [_whole(each) for each in _listed("hidden", hidden)]
@@ -65,6 +69,8 @@ def reproduce(
         raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
     if out is not None:
         Reproduction.check_folder(out)
+    if report is not None and Path(report).is_dir():
+        raise NsimError(f"Cannot write {report}: it is a folder. Name a file.")
 
     flows = read_flows(data, **options)
     layout = lay_out(flows, replicates * (len(paper.STEP_GRIDS["alopex"]) if grid else 1))
@@ -109,6 +115,7 @@ def reproduce(
     )
     if out is not None:
         result.save(out)
+    write_report(result, report)
     return result
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nsim_jax.api.paired import paired_difference
+from nsim_jax.api.reporting import write_paper_plots
 from nsim_jax.api.summary import Result, Summary
 from nsim_jax.data.write import check_writable, write_table
 from nsim_jax.errors import NsimError
@@ -91,19 +92,9 @@ class Reproduction(Result):
 
     @property
     def verdict(self) -> str:
-        sentences = []
-        for (first, second), rows in self.differences.dropna(subset="difference").groupby(
-            ["first", "second"], sort=False
-        ):
-            if second == "power":
-                continue
-            sizes = f"{(rows['difference'] < 0).sum()} of {len(rows)} network size{'s' * (len(rows) > 1)}"
-            better, worse = (rows["high"] < 0).sum(), (rows["low"] > 0).sum()
-            clear = [f"{way} at {count}" for way, count in (("better", better), ("worse", worse)) if count]
-            shown = f"it clearly {' and '.join(clear)}" if clear else "no clear difference"
-            lower = f"{first.capitalize()} has a lower mean test KLIC than {second} at {sizes}"
-            sentences.append(f"{lower}; the intervals show {shown}.")
-        return " ".join(sentences)
+        """In words, each search against the others and against Tanner gravity."""
+        known = self.differences.dropna(subset="difference").query("second != 'power'")
+        return " ".join(_sentence(rows) for _, rows in known.groupby(["first", "second"], sort=False))
 
     @property
     def notes(self) -> list[str]:
@@ -165,9 +156,22 @@ class Reproduction(Result):
             write_table(getattr(self, name), Path(folder, f"{name}.csv"))
         with replacing(Path(folder, "settings.json")) as temporary:
             temporary.write_text(json.dumps(self.settings, indent=2) + "\n", encoding="utf-8")
-        from nsim_jax.report.paper_plots import write_plots
+        write_paper_plots(self, folder)
 
-        write_plots(self, folder)
+
+def _sentence(rows: pd.DataFrame) -> str:
+    """One pair's differences, over all numbers of units."""
+    first, second, gap = rows["first"].iloc[0], rows["second"].iloc[0], rows["difference"].mean()
+    way, clear = "below" if gap < 0 else "above", []
+    said = f"{first.capitalize()}'s mean test KLIC is {abs(gap):.4f} {way} {second}'s"
+    if len(rows) > 1:
+        said += f", and is the lower at {(rows['difference'] < 0).sum()} of {len(rows)} values of H"
+    for word, shown in (("better", rows["high"] < 0), ("worse", rows["low"] > 0)):
+        if shown.any():
+            clear.append(f"clearly {word} at H = {', '.join(map(str, rows['hidden'][shown]))}")
+    return (
+        f"{said}; it is {' and '.join(clear)}." if clear else f"{said}; the intervals cannot tell them apart."
+    )
 
 
 def _moments() -> dict[str, tuple[str, str]]:

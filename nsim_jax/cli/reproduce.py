@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from nsim_jax.cli.data_options import data_options
-from nsim_jax.cli.output import given, json_option, print_json, print_summary
+from nsim_jax.cli.output import given, json_option, print_json, print_summary, report_option
 from nsim_jax.cli.run_options import checkpoint_option
 from nsim_jax.cli.startup import start_jax
 
@@ -26,6 +26,7 @@ from nsim_jax.cli.startup import start_jax
     "--exact", is_flag=True, help="Search without interpolation, more slowly. Scores are always exact."
 )
 @click.option("--out", metavar="DIR", help="Write replicates.csv, the other tables and the plots here.")
+@report_option
 @json_option
 @checkpoint_option
 @data_options

@@ -18,7 +18,7 @@ def start_jax() -> None:
 def _keep_compiled_programs() -> None:
     import jax
 
-    if jax.config.jax_compilation_cache_dir is not None:
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     folder = platformdirs.user_cache_path("nsim_jax") / "compiled"
     try:

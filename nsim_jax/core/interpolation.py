@@ -8,7 +8,7 @@ The layout and the written-out sums suit XLA's CPU compiler; `experiments.benchm
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 from numpy.polynomial import chebyshev
 
 from nsim_jax.core.layout import EXACT
@@ -22,7 +22,7 @@ _LOG_NODES = (_LOG_LOW + (_LOG_HIGH - _LOG_LOW) * (_POINTS + 1) / 2).tolist()
 
 
 def distance_basis(
-    distance: Float[np.ndarray, "origins destinations"],
+    distance: Float[ArrayLike, "origins destinations"],
 ) -> Float[np.ndarray, "destinations nodes origins"]:
     """The Lagrange polynomials of the nodes, at scaled distances."""
     position = 2 * (np.log(distance) - _LOG_LOW) / (_LOG_HIGH - _LOG_LOW) - 1

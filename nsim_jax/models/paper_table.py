@@ -1,6 +1,7 @@
 """A flow table laid out for the paper's model: a row for each origin and period, with scaled inputs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Layout:
     known: np.ndarray
     """For each possible pair with a known flow, in the order of `Flows.shape`, its flat place in `table`."""
 
-    def place(self, counts: np.ndarray) -> np.ndarray:
+    def place(self, counts: np.ndarray) -> Any:
         """From `(replicates, known pairs)` to `(replicates, origins, destinations)`."""
         placed = np.zeros((len(counts), self.table.flow.size), counts.dtype)
         placed[:, self.known] = counts
@@ -78,7 +79,7 @@ def lay_out(flows: Flows, replicates: int = 1) -> Layout:
         "Use fewer replicates.",
     )
 
-    def cells(values: np.ndarray | bool, fill: float) -> np.ndarray:
+    def cells(values: Any, fill: float) -> Any:
         grid = np.full(shape, fill)
         grid[row, column] = values
         return grid

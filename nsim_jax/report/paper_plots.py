@@ -1,6 +1,7 @@
 """Plots of a `Reproduction`. Each draws on the axes `ax`, or on a new figure, and returns the axes."""
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -12,7 +13,7 @@ from nsim_jax.report.drawing import BLUE, GREY, INK, ORANGE, axes, plain_ticks
 COLOURS = {"gradient": ORANGE, "alopex": BLUE, "hybrid": INK}
 
 
-def draw_gravity(result: Reproduction, ax: Axes) -> None:
+def _draw_gravity(result: Reproduction, ax: Axes) -> None:
     """A level line at each gravity model's mean test KLIC."""
     for row, style in zip(result.gravity_table.itertuples(), (":", "-."), strict=False):
         ax.axhline(row.klic_test, color=GREY, linestyle=style, label=f"{row.model} gravity")
@@ -24,9 +25,9 @@ def klic_by_hidden(result: Reproduction, ax: Axes | None = None) -> Axes:
     for method, rows in result.table.sort_values("hidden").groupby("method"):
         ax.plot(rows["hidden"], rows["klic_test"], "o-", color=COLOURS[method], label=method)
         if "published_test" in rows and rows["published_test"].notna().any():
-            style = {"color": COLOURS[method], "markerfacecolor": "none", "linewidth": 0.8}
+            style: dict[str, Any] = {"color": COLOURS[method], "markerfacecolor": "none", "linewidth": 0.8}
             ax.plot(rows["hidden"], rows["published_test"], "o--", label=f"{method}, published", **style)
-    draw_gravity(result, ax)
+    _draw_gravity(result, ax)
     ax.set(xlabel="Product units, H", ylabel="Mean test KLIC", xticks=result.settings["hidden"])
     ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
     return ax
@@ -39,13 +40,13 @@ def learning_curves(result: Reproduction, ax: Axes | None = None, hidden: int | 
         hidden = int(table.sort_values("klic_validation")["hidden"].iloc[0])
     curves = result.curves.merge(table.loc[table["hidden"] == hidden, ["method", "hidden", "step"]])
     for method, rows in curves[curves["steps"] > 0].groupby("method"):
-        for sample, style in (("test", "-"), ("validation", "--"), ("train", ":")):
-            line = {
+        for sample, dashes in (("test", "-"), ("validation", "--"), ("train", ":")):
+            line: dict[str, Any] = {
                 "color": COLOURS[method],
                 "label": f"{method}, {sample}",
                 "marker": "." * (len(rows) == 1),
             }
-            ax.plot(rows["steps"], rows[f"klic_{sample}"], linestyle=style, **line)
+            ax.plot(rows["steps"], rows[f"klic_{sample}"], linestyle=dashes, **line)
     ax.set(xlabel=f"Steps, with H = {hidden}", ylabel="Mean KLIC of the best weights so far", xscale="log")
     plain_ticks(ax.xaxis)
     ax.legend(frameon=False, fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))

@@ -30,7 +30,7 @@ def describe(function: Any) -> str:
 
 def fingerprint(function: Any, inputs: Any) -> str:
     """A digest of all that decides a job's result."""
-    digest = hashlib.sha256(f"{__version__} {jax.config.jax_enable_x64} {describe(function)}".encode())
+    digest = hashlib.sha256(f"{__version__} {jax.enable_x64.value} {describe(function)}".encode())
     for path, leaf in jax.tree.leaves_with_path(inputs):
         array = np.asarray(leaf)
         digest.update(f"{jax.tree_util.keystr(path)} {array.dtype} {array.shape}".encode())

@@ -153,7 +153,7 @@ class _Advance:
 
         def step(carry: tuple[Any, Best], item: tuple[Array, Any]) -> tuple[tuple[Any, Best], None]:
             (state, best), (number, drawn) = carry, item
-            state = search.move(drawn, state, objective, member.step_size)
+            state = search.move(drawn, state, objective, jnp.asarray(member.step_size))
             here = Best(state.weights, objective.validation(state.weights), number)
             return (
                 state,

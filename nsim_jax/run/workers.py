@@ -13,7 +13,7 @@ Device = Any
 
 def local_devices() -> list[Device]:
     """This process's devices, or the one that the caller chose with `jax.default_device`."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     if chosen is None or isinstance(chosen, str):
         return jax.local_devices(backend=chosen)
     return [chosen]
@@ -38,7 +38,7 @@ def run_workers(work: Callable[[Device], bool], devices: Sequence[Device]) -> No
 
     After an error or Ctrl-C the calls in flight end, no more begin, and the exception goes to the caller.
     """
-    x64, stop = jax.config.jax_enable_x64, threading.Event()
+    x64, stop = jax.enable_x64.value, threading.Event()
 
     def loop(device: Device) -> None:
         with jax.enable_x64(x64):

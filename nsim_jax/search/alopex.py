@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike
+from jaxtyping import Array
 
 FIRST_TEMPERATURE = 1000.0
 ANNEALING_STEPS = 10
@@ -28,7 +28,7 @@ def init(weights: Array, loss: Callable[[Array], Array]) -> State:
     return State(weights, value, jnp.zeros_like(weights), zero + FIRST_TEMPERATURE, zero, jnp.int32(0))
 
 
-def step(key: Array, state: State, loss: Callable[[Array], Array], step_size: ArrayLike) -> State:
+def step(key: Array, state: State, loss: Callable[[Array], Array], step_size: Array | float) -> State:
     """One move of all weights by `step_size`, the paper's delta. Scan it over keys."""
     return move(draw(key, state), state, loss, step_size)
 
@@ -42,7 +42,7 @@ def draw(key: Array, state: State) -> Array:
     return (halves.astype(jnp.float32) + 0.5) / 2**16
 
 
-def move(uniform: Array, state: State, loss: Callable[[Array], Array], step_size: ArrayLike) -> State:
+def move(uniform: Array, state: State, loss: Callable[[Array], Array], step_size: Array | float) -> State:
     """Equations 17 to 20, with the sign in 18 and the scale in 20 as the paper's prose has them."""
     chance_down = jax.nn.sigmoid(state.correlation / state.temperature)
     change = jnp.where(uniform < chance_down, -step_size, step_size)

@@ -91,7 +91,7 @@ def test_differences_are_paired_by_replicate(result):
     )
     assert (
         "published" not in repr(result)
-        and "Alopex has a lower mean test KLIC than gradient at" in result.verdict
+        and f"Alopex's mean test KLIC is {abs(gaps.mean()):.4f}" in result.verdict
     )
 
 
@@ -173,7 +173,8 @@ def test_the_command_writes_what_the_function_returns(result, tmp_path, monkeypa
     pd.testing.assert_frame_equal(written, result.replicates.head(8), check_dtype=False)
     assert json.loads(ran.stdout)["table"][1]["klic_test"] == pytest.approx(result.table["klic_test"][1])
     assert (tmp_path / "out" / "klic.png").read_bytes().startswith(b"\x89PNG")
-    ran = CliRunner().invoke(main, command)
+    ran = CliRunner().invoke(main, [*command, "--report", str(tmp_path / "page.html")])
+    assert "Gravity on the same replicates" in (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "Gravity on the same replicates" in ran.stdout and "alopex, H = 2" in ran.stderr
 
 
