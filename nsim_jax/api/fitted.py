@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
+from pathlib import Path
 from statistics import NormalDist
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from nsim_jax.api import scenario, screening, storage
 from nsim_jax.api.curves import decay_curve, rising_note
-from nsim_jax.api.intervals import interval
+from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.reporting import write_report
 from nsim_jax.api.summary import Result, Summary, number
@@ -113,6 +114,8 @@ class Fit(Result):
             counts = "; ".join(f"{count} {status}" for status, count in troubles.items())
             kept = 0 if self.model.replicates is None else len(self.model.replicates.attraction)
             notes.append(f"Of {len(self.statuses)} replicates, {counts}. Intervals rest on {kept}.")
+        if self.statuses:
+            notes += interval_notes(self.model)
         return notes
 
     def tidy(self, level: float = 0.9) -> pd.DataFrame:
@@ -226,7 +229,8 @@ class Fit(Result):
 
     def save(self, path: PathLike) -> None:
         storage.write(
-            path, storage.Saved(self._estimate, self.settings, self.source, self._options, self.profile)
+            path,
+            storage.Saved(self._estimate, self.settings, Path(self.source).name, self._options, self.profile),
         )
 
 

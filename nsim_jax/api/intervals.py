@@ -3,11 +3,22 @@
 import numpy as np
 
 from nsim_jax.errors import NsimError
+from nsim_jax.models.model import Model
 
-NO_REPLICATES = (
+_FEWEST_REPLICATES = 19
+"""With fewer, even the least and the greatest draw span under 90%."""
+_NO_REPLICATES = (
     "This model has no bootstrap replicates, so the intervals are empty. "
     "Fit it with --replicates 60 (in Python, replicates=60)."
 )
+
+
+def interval_notes(model: Model) -> list[str]:
+    """Why the intervals are empty or too narrow, if they are."""
+    if model.replicates is None:
+        return [_NO_REPLICATES]
+    few = len(model.replicates.attraction) < _FEWEST_REPLICATES
+    return [f"With under {_FEWEST_REPLICATES} replicates, a 90% interval is too narrow. 60 is usual."] * few
 
 
 def interval(estimate: np.ndarray, replicates: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pandas as pd
 
-from nsim_jax.api.intervals import NO_REPLICATES, interval
+from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.api.tables import labelled
@@ -157,7 +157,7 @@ def run(
     sides = [
         Table.of(flows, setting, cost_of(flows)) for flows, setting in zip(tables, settings, strict=True)
     ]
-    notes += _cautions(model, *tables)
+    notes += _cautions(model, *tables) + interval_notes(model)
 
     union = _Union(
         base.periods, *(getattr(base, f"{end}s").union(getattr(tables[1], f"{end}s")) for end in ENDS)
@@ -168,9 +168,7 @@ def run(
     ]
     change, drawn = pair_flows[1] - pair_flows[0], []
     band = np.array(interval(change, np.zeros(0), level))
-    if model.replicates is None:
-        notes.append(NO_REPLICATES)
-    else:
+    if model.replicates is not None:
         drawn = [outcomes(model, each, model.replicates) for each in sides]
         if not (good := drawn[0].balanced & drawn[1].balanced).all():
             notes.append(

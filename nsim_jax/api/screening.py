@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
-from nsim_jax.api.intervals import NO_REPLICATES, interval
+from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.scenario import same_periods
 from nsim_jax.api.summary import Result, Summary, number
@@ -98,7 +98,7 @@ def rank_scenarios(
     if not isinstance(changed, Mapping) or not changed:
         raise NsimError('Give the scenarios by name: {"bridge": table, "tunnel": other_table}.')
     model, base = predictor.model, predictor.read(base_data, options)
-    notes = [*base.notes, *[NO_REPLICATES] * (model.replicates is None)]
+    notes = [*base.notes, *interval_notes(model)]
     setting, _, totals = predictor.baseline(base, notes)
     served = base.destinations[by_zone(base, "destination", setting.pairs.open).any(0)]
 
@@ -207,7 +207,7 @@ def rank_sites(
     require_memory(
         24 * len(sites.destinations) * spread_over, f"Ranking {sites.source}", "Rank fewer sites at a time."
     )
-    notes = [*base.notes, *[NO_REPLICATES] * (model.replicates is None)]
+    notes = [*base.notes, *interval_notes(model)]
     pairs = pairs_of(model, sites)
     table = Table.of(base, predictor.baseline(base, notes)[0], np.zeros(()))
     notes += predictor.unfamiliar(sites, pairs.open)
