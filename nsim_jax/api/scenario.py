@@ -1,6 +1,6 @@
 """What changes between two tables, and how sure the model is of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import jax
@@ -16,13 +16,13 @@ from nsim_jax.errors import NsimError
 from nsim_jax.memory import require_memory
 from nsim_jax.models.allocation import predicted_flows
 from nsim_jax.models.cells import CONSTRAINED, ENDS
-from nsim_jax.models.changes import MEASURES, Table, as_replicate, outcomes, pair_changes
+from nsim_jax.models.changes import MEASURES, Outcome, Table, as_replicate, outcomes, pair_changes
 from nsim_jax.models.labels import positions
 from nsim_jax.models.model import Model
 from nsim_jax.models.profile import cost_of
-from nsim_jax.models.totals import by_zone
 
 _SHOWN = 10
+_BYTES_PER_PAIR = 220
 _ROUNDING = 1e-9
 """A change of this share of the base is what balancing leaves over."""
 
@@ -111,11 +111,21 @@ def _columns(flows: list[np.ndarray], band: Any) -> dict[str, np.ndarray]:
     return {"base": base, "changed": changed, "change": change, "change_low": low, "change_high": high}
 
 
-def same_periods(base: Flows, changed: Flows) -> None:
+def read_changed(predictor: Predictor, base: Flows, data: Any, options: dict[str, Any]) -> Flows:
+    """Read a changed table. A zone whose rows were all deleted is closed, even where absent pairs are zeros."""
+    changed = predictor.read(data, options)
     if len(base.periods) + len(changed.periods) > 2 and not base.periods.equals(changed.periods):
         raise NsimError(
             f"{base.source} and {changed.source} cover different periods. Give both the same ones."
         )
+    for end in ENDS:
+        listed, still = (
+            getattr(flows, f"{end}s")[np.flatnonzero(np.bincount(getattr(flows, f"row_{end}")))]
+            for flows in (base, changed)
+        )
+        if (deleted := getattr(changed, f"{end}s").isin(listed.difference(still))).any():
+            changed = replace(changed, possible=changed.possible & ~deleted[getattr(changed, end)])
+    return changed
 
 
 def _cautions(model: Model, base: Flows, changed: Flows) -> list[str]:
@@ -138,70 +148,94 @@ def _cautions(model: Model, base: Flows, changed: Flows) -> list[str]:
     return notes
 
 
+@dataclass(frozen=True)
+class _Case:
+    """The base or the changed table, with the model's flows on it."""
+
+    flows: Flows
+    table: Table
+    predicted: np.ndarray
+    cells: np.ndarray
+    """The cell of each pair of either table, or -1."""
+
+
+def _band(
+    model: Model, cases: list[_Case], drawn: list[Outcome], change: np.ndarray, level: float
+) -> np.ndarray:
+    """Each pair's interval. `model` holds the replicates that `drawn` came from."""
+    band, start = np.array(interval(change, np.zeros(0), level)), 0
+    if model.replicates is not None and len(model.replicates.attraction):
+        settings, cells = [case.table.setting for case in cases], [case.cells for case in cases]
+        for block in pair_changes(model, model.replicates, settings, [each.effects for each in drawn], cells):
+            rows = slice(start, start + block.shape[1])
+            band[:, rows], start = interval(change[rows], block, level), rows.stop
+    return band
+
+
+def _compared(estimates: list[np.ndarray], samples: list[np.ndarray], level: float) -> dict[str, np.ndarray]:
+    spread = samples[1] - samples[0] if samples else np.zeros(0)
+    return _columns(estimates, interval(estimates[1] - estimates[0], spread, level))
+
+
+def _by_zone(
+    end: str, union: _Union, cases: list[_Case], point: list[Outcome], drawn: list[Outcome], level: float
+) -> pd.DataFrame:
+    estimates, samples = (
+        [
+            union.zone_values(case.flows, end, getattr(each, end))
+            for case, each in zip(cases, found, strict=False)
+        ]
+        for found in (point, drawn)
+    )
+    period, zone = np.divmod(np.arange(estimates[0].size), len(getattr(union, f"{end}s")))
+    other = ENDS[end == "origin"]
+    columns = _compared([each[0] for each in estimates], samples, level)
+    return labelled(union, period, **{end: zone, other: np.zeros_like(zone)}, **columns).drop(columns=other)
+
+
 def run(
     predictor: Predictor, base_data: Any, changed_data: Any, level: float, options: dict[str, Any]
 ) -> Scenario:
     model, base = predictor.model, predictor.read(base_data, options)
     require_memory(
-        220 * base.possible.size, f"A scenario on {base.source}", "Limit the pairs with --max-cost."
+        _BYTES_PER_PAIR * base.possible.size,
+        f"A scenario on {base.source}",
+        "Limit the pairs with --max-cost.",
     )
-    tables = (base, predictor.read(changed_data, options))
-    same_periods(*tables)
+    changed = read_changed(predictor, base, changed_data, options)
     notes = [
         *base.notes,
-        *(f"In the changed table: {note}" for note in tables[1].notes if note not in base.notes),
+        *(f"In the changed table: {note}" for note in changed.notes if note not in base.notes),
     ]
     before, base_flow, totals = predictor.baseline(base, notes)
-    settings = [before, predictor.changed(tables[1], totals, notes)]
-    predicted = [base_flow, predicted_flows(model, tables[1], settings[1])]
-    sides = [
-        Table.of(flows, setting, cost_of(flows)) for flows, setting in zip(tables, settings, strict=True)
-    ]
-    notes += _cautions(model, *tables) + interval_notes(model)
+    after = predictor.changed(changed, totals, notes)
+    notes += _cautions(model, base, changed) + interval_notes(model)
 
     union = _Union(
-        base.periods, *(getattr(base, f"{end}s").union(getattr(tables[1], f"{end}s")) for end in ENDS)
+        base.periods, base.origins.union(changed.origins), base.destinations.union(changed.destinations)
     )
-    keys, cells = _aligned(union, tables)
-    pair_flows = [
-        np.where(cell >= 0, flow.ravel()[cell], 0) for flow, cell in zip(predicted, cells, strict=True)
+    keys, cells = _aligned(union, (base, changed))
+    cases = [
+        _Case(base, Table.of(base, before, cost_of(base)), base_flow, cells[0]),
+        _Case(
+            changed,
+            Table.of(changed, after, cost_of(changed)),
+            predicted_flows(model, changed, after),
+            cells[1],
+        ),
     ]
-    change, drawn = pair_flows[1] - pair_flows[0], []
-    band = np.array(interval(change, np.zeros(0), level))
+    point, drawn = [outcomes(model, case.table, as_replicate(model.weights)) for case in cases], []
     if model.replicates is not None:
-        drawn = [outcomes(model, each, model.replicates) for each in sides]
+        drawn = [outcomes(model, case.table, model.replicates) for case in cases]
         if not (good := drawn[0].balanced & drawn[1].balanced).all():
-            notes.append(
-                f"{np.sum(~good)} replicates could not meet the totals, and the intervals leave them out."
-            )
+            notes.append(f"Replicates that could not meet the totals are left out: {np.sum(~good)}.")
         replicates, drawn = jax.tree.map(lambda each: each[good], (model.replicates, drawn))
-        start = 0
-        for block in (
-            pair_changes(model, replicates, settings, [each.effects for each in drawn], cells)
-            if good.any()
-            else ()
-        ):
-            rows = slice(start, start := start + block.shape[1])
-            band[:, rows] = interval(change[rows], block, level)
-    pairs = labelled(union, *np.unravel_index(keys, union.shape), **_columns(pair_flows, band))
+        model = replace(model, replicates=replicates)
 
-    def table(estimates: list[np.ndarray], samples: list[np.ndarray]) -> dict[str, np.ndarray]:
-        spread = samples[1] - samples[0] if samples else np.zeros(0)
-        return _columns(estimates, interval(estimates[1] - estimates[0], spread, level))
-
-    by_end = []
-    for end in ENDS:
-        estimates = [
-            union.zone_values(f, end, by_zone(f, end, p)[None])[0]
-            for f, p in zip(tables, predicted, strict=True)
-        ]
-        samples = [
-            union.zone_values(f, end, getattr(each, end)) for f, each in zip(tables, drawn, strict=False)
-        ]
-        period, zone = np.divmod(np.arange(len(estimates[0])), len(getattr(union, f"{end}s")))
-        other = ENDS[end == "origin"]
-        at = {end: zone, other: np.zeros_like(zone)}
-        by_end.append(labelled(union, period, **at, **table(estimates, samples)).drop(columns=other))
-    point = [outcomes(model, each, as_replicate(model.weights)).measures[0] for each in sides]
-    overall = pd.DataFrame({"measure": MEASURES} | table(point, [each.measures for each in drawn]))
-    return Scenario(pairs, by_end[0], by_end[1], overall, list(dict.fromkeys(notes)), level, *tables)
+    flows = [np.where(case.cells >= 0, case.predicted.ravel()[case.cells], 0) for case in cases]
+    columns = _columns(flows, _band(model, cases, drawn, flows[1] - flows[0], level))
+    pairs = labelled(union, *np.unravel_index(keys, union.shape), **columns)
+    origins, destinations = (_by_zone(end, union, cases, point, drawn, level) for end in ENDS)
+    measures = _compared([each.measures[0] for each in point], [each.measures for each in drawn], level)
+    overall = pd.DataFrame({"measure": MEASURES} | measures)
+    return Scenario(pairs, origins, destinations, overall, list(dict.fromkeys(notes)), level, base, changed)

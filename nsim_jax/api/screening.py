@@ -13,7 +13,7 @@ from jaxtyping import Array
 
 from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
-from nsim_jax.api.scenario import same_periods
+from nsim_jax.api.scenario import read_changed
 from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.core.attraction import Attraction
 from nsim_jax.core.effects import Side
@@ -103,8 +103,7 @@ def rank_scenarios(
     served = base.destinations[by_zone(base, "destination", setting.pairs.open).any(0)]
 
     def member(name: str) -> tuple[Table, np.ndarray]:
-        flows, found = predictor.read(changed[name], options), list[str]()
-        same_periods(base, flows)
+        flows, found = read_changed(predictor, base, changed[name], options), list[str]()
         table = Table.of(flows, predictor.changed(flows, totals, found), cost_of(flows))
         notes.extend(f"{name}: {note}" for note in found)
         return table, np.tile(positions(served, flows.destinations) < 0, len(flows.periods))
@@ -118,7 +117,7 @@ def rank_scenarios(
         parts.append(_measure_all(model, [member(name) for name in chunk]))
     change = np.concatenate(parts) - before
     for name in np.array(list(changed), object)[np.isnan(change[:, 0, 0])]:
-        flows = predictor.read(changed[name], options)
+        flows = read_changed(predictor, base, changed[name], options)
         try:
             predicted_flows(model, flows, predictor.changed(flows, totals, []))
         except NsimError as error:

@@ -109,6 +109,15 @@ def test_a_closed_zone_gives_its_flow_to_the_others(neural, close):
     np.testing.assert_allclose(result.origins["change"], 0, atol=1e-7)
 
 
+def test_deleting_a_zones_rows_closes_it_where_absent_pairs_are_zeros():
+    frame = toy.table(level=3)
+    listed, costs = frame[frame["flow"] > 0], frame[["origin", "destination", "distance"]]
+    fit = nsim.fit(listed, costs=costs, model="gravity")
+    result = fit.scenario(listed, listed[listed["destination"] != "Z002"], costs=costs)
+    closed = result.destinations.set_index("destination").loc["Z002"]
+    assert closed["changed"] == 0 < closed["base"]
+
+
 def test_sites_and_rankings_agree_with_single_scenarios(neural):
     frame = toy.table()
     candidates = {
