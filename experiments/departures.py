@@ -88,9 +88,9 @@ def main() -> None:
     variant("with equation 18 as printed", "alopex", PrintedSign())
     variant("with equation 20 as printed", "alopex", PrintedTemperature())
     variant("with negative flows allowed", "alopex", Alopex(), AnySign)
-    report("Gradient descent as it is here", *paper_methods.gradient(task("gradient"))[:2])
-    variant("keeping starts that blow up", "gradient", Gradient())
-    variant("keeping them, with each move clipped to length 1", "gradient", Gradient(clipped))
+    variant("Gradient descent as it is here", "gradient", Gradient())
+    report("with --redraw", *paper_methods.gradient(task("gradient"))[:2])
+    variant("with each move clipped to length 1", "gradient", Gradient(clipped))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ LIMITS = {
 def measure(layout: Layout, samples: Samples, hidden: int, seed: int) -> pd.DataFrame:
     points = []
     for method, limits in LIMITS.items():
-        settings = {"method": method, "hidden": hidden, "seed": seed}
+        settings = {"method": method, "hidden": hidden, "seed": seed, "redraw": False}
         fit_paper(layout, *samples[:2], max_steps=2, **settings)
         for limit in limits:
             wall, cpu = time.perf_counter(), time.process_time()

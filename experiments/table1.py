@@ -1,6 +1,6 @@
 """Table 1 of Fischer (2002) beside the published figures, as the Markdown of docs/paper.md.
 
-python -m experiments.table1 [--grid] [--seed 0] [--out DIR] [--checkpoint DIR]
+python -m experiments.table1 [--grid] [--redraw] [--seed 0] [--out DIR] [--checkpoint DIR]
 """
 
 import argparse
@@ -55,6 +55,7 @@ def main() -> None:
     parser.add_argument(
         "--grid", action="store_true", help="choose each row's step from the paper's whole grid"
     )
+    parser.add_argument("--redraw", action="store_true", help="start descents that blow up at once again")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="a folder for the tables and plots")
     parser.add_argument("--checkpoint", help="a folder in which to save progress")

@@ -34,6 +34,7 @@ def reproduce(
     max_steps: int = paper.MAX_STEPS,
     seed: int = 0,
     exact: bool = False,
+    redraw: bool = False,
     out: PathLike | None = None,
     report: PathLike | None = None,
     progress: bool = False,
@@ -50,6 +51,7 @@ def reproduce(
         grid: Try every step of the paper's grid, and report the one with the lowest validation KLIC.
         patience: A search ends after this many steps without a better validation loss, or at `max_steps`.
         exact: Search on the exact model and not on its interpolation. Scores are exact either way.
+        redraw: Start a gradient descent that blows up at once again from new weights. The paper does not.
         out: A folder for the tables and plots.
         report: An HTML page to write.
         checkpoint: A folder in which to save progress. The same call resumes from it.
@@ -80,7 +82,13 @@ def reproduce(
         )
     samples = bootstrap(len(layout.known), seed, np.arange(replicates))
     run = RunOptions(progress=progress, checkpoint=checkpoint)
-    search = {"seed": int(seed), "patience": int(patience), "max_steps": int(max_steps), "exact": bool(exact)}
+    search = {
+        "seed": int(seed),
+        "patience": int(patience),
+        "max_steps": int(max_steps),
+        "exact": bool(exact),
+        "redraw": bool(redraw),
+    }
 
     notes, gravity = list(flows.notes), []
     if has_gravity(layout):

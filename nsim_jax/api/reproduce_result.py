@@ -109,7 +109,11 @@ class Reproduction(Result):
         if "diverged" in counts:
             notes.append(
                 f"{counts['diverged']:,} {of} diverged and keep their best weights before that. "
-                "A smaller --step makes it rarer."
+                + (
+                    "Try a smaller --step."
+                    if self.settings["redraw"]
+                    else "--redraw starts most of them again."
+                )
             )
         if empty := self.searches["replicate"][self.searches[list(KLICS)].isna().any(axis=1)].nunique():
             notes.append(f"In {empty:,} replicates a sample holds no flow, so the means lack its KLIC.")

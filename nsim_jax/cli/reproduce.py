@@ -25,6 +25,7 @@ from nsim_jax.cli.startup import start_jax
 @click.option(
     "--exact", is_flag=True, help="Search without interpolation, more slowly. Scores are always exact."
 )
+@click.option("--redraw", is_flag=True, help="Start a descent that blows up at once again from new weights.")
 @click.option("--out", metavar="DIR", help="Write replicates.csv, the other tables and the plots here.")
 @report_option
 @json_option

@@ -50,6 +50,7 @@ def fit_paper(
     max_steps: int = MAX_STEPS,
     replicates: ArrayLike | None = None,
     exact: bool = False,
+    redraw: bool = True,
     batch_size: int | None = None,
     label: str | None = None,
     run: RunOptions = DEFAULT_RUN,
@@ -59,7 +60,8 @@ def fit_paper(
     Both are counts over the possible pairs with a known flow, in the flat order of `flows.shape`.
     `replicates` numbers the rows (0, 1, .. by default), which decides their starts and random draws. `step`
     is one size or one for each row; by default, Table 1's for the nearest `hidden`. `exact` turns
-    interpolation off, and `batch_size` overrides how many searches are vmapped together.
+    interpolation off, and `batch_size` overrides how many searches are vmapped together. With `redraw`, a
+    gradient descent that blows up at once starts again from new weights.
     """
     check_settings(method, hidden, step, seed, patience, max_steps)
     count = len(train)
@@ -77,7 +79,7 @@ def fit_paper(
 
     batch_size = batch_size or batch_size_for(count, member_bytes=cells * (100 + 50 * hidden))
     limits = (int(hidden), int(seed), int(patience), int(max_steps))
-    found = BY_NAME[method](Task(table, members, *limits, batch_size, label, run))
+    found = BY_NAME[method](Task(table, members, *limits, batch_size, label, run, redraw))
     return PaperFit(
         weights=_facing_up(found.weights.astype(float), table),
         scaling=layout.scaling,

@@ -63,6 +63,7 @@ class Task:
     batch_size: int
     label: str | None
     run: RunOptions
+    redraw: bool = True
 
     def starts(self, draw: int = 0) -> np.ndarray:
         return np.array(_starts(np.uint32(self.seed), self.members.replicate, np.int32(draw), self.hidden))
@@ -82,13 +83,13 @@ def alopex(task: Task) -> Found:
 
 
 def gradient(task: Task) -> Found:
-    """Descent soon meets a pole of the model and is flung off. A start flung to infinity is drawn again."""
+    """Descent soon meets a pole of the model and is flung off, about one time in eight to infinity."""
     stage, weights = Gradient(), task.starts()
     trial = replace(
         task, patience=stage.block, max_steps=stage.block, label=None, run=replace(task.run, checkpoint=None)
     )
     blown = np.arange(len(weights))
-    for draw in range(1, GRADIENT_DRAWS):
+    for draw in range(1, GRADIENT_DRAWS if task.redraw else 1):
         # In batches of one, the starts that held can be left out without compiling for a new shape.
         tried = blown if task.batch_size == 1 else np.arange(len(weights))
         ended = replace(trial, members=_rows(task.members, tried)).search(stage, weights[tried])

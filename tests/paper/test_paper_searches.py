@@ -182,9 +182,10 @@ def test_vmapped_exact_searches_in_float64_follow_the_quick_ones():
     assert (quick.best_step > 0).any()
 
 
-def test_starts_that_blow_up_at_once_are_drawn_again(monkeypatch):
+def test_redrawing_replaces_the_starts_that_blow_up_at_once_and_no_others():
     samples = bootstrap(len(FRAME), 0, range(40))
-    settings = {"method": "gradient", "hidden": 2, "step": 5e-5, "max_steps": 400}
-    with_redraws = (fit_paper(LAYOUT, *samples[:2], **settings).status == "diverged").sum()
-    monkeypatch.setattr("nsim_jax.models.paper_methods.GRADIENT_DRAWS", 1)
-    assert with_redraws < (fit_paper(LAYOUT, *samples[:2], **settings).status == "diverged").sum() / 2
+    settings = {"method": "gradient", "hidden": 2, "step": 5e-5, "max_steps": 800}
+    kept, redrawn = (fit_paper(LAYOUT, *samples[:2], redraw=redraw, **settings) for redraw in (False, True))
+    blown = (kept.status == "diverged") & (kept.steps == 400)
+    assert (redrawn.status == "diverged").sum() < blown.sum() / 2
+    np.testing.assert_array_equal(kept.weights[~blown], redrawn.weights[~blown])

@@ -97,7 +97,7 @@ def test_differences_are_paired_by_replicate(result):
 
 @pytest.mark.parametrize(
     ("settings", "status", "note"),
-    [({"max_steps": 3}, "step_limit", "Raise --max-steps"), ({"step": 1e3}, "diverged", "A smaller --step")],
+    [({"max_steps": 3}, "step_limit", "Raise --max-steps"), ({"step": 1e3}, "diverged", "--redraw")],
 )
 def test_searches_that_do_not_stop_by_themselves_say_so(settings, status, note):
     found = nsim.reproduce(FRAME, method="gradient", **QUICK | settings)
