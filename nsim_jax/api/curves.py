@@ -25,6 +25,8 @@ def decay_curve(model: Model, profile: Profile, costs: Any, level: float) -> pd.
     if model.kind == "radiation":
         raise NsimError("The radiation model has no decay curve: it depends on cost only through its order.")
     costs = _fitted_costs(model, profile) if costs is None else np.atleast_1d(np.asarray(costs, float))
+    if not (np.isfinite(costs) & (costs > 0)).all():
+        raise NsimError("A decay curve takes costs above zero.")
     around = np.r_[profile.median_cost, np.outer(np.exp([0, _STEP, -_STEP]), costs).ravel()]
 
     def curves(weights: Weights | None) -> np.ndarray:

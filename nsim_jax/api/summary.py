@@ -23,9 +23,13 @@ class Summary:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
+    @property
+    def shown_tables(self) -> dict[str, pd.DataFrame]:
+        return {name: table for name, table in self.tables.items() if len(table)}
+
     def text(self, notes: bool = True) -> str:
         parts = [f"{self.title}\n{textwrap.fill(self.finding, _WIDTH)}"]
-        for name, table in self.tables.items():
+        for name, table in self.shown_tables.items():
             parts.append(f"{name}\n{table.to_string(index=False, float_format=number, na_rep='')}")
         if notes and self.notes:
             listed = (
@@ -43,7 +47,7 @@ class Summary:
         parts = [
             f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(self.title)}</h4><p>{escape(self.finding)}</p>'
         ]
-        for name, table in self.tables.items():
+        for name, table in self.shown_tables.items():
             parts += [
                 f"<h5>{escape(name)}</h5>",
                 table.to_html(index=False, float_format=number, na_rep="", border=0),

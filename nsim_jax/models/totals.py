@@ -67,7 +67,7 @@ def _require(flows: Flows, end: str, totals: np.ndarray, pairs: Pairs) -> np.nda
     if missing.any():
         raise NsimError(
             f"{flows.source}: nothing gives the total of {end} {first_few(getattr(flows, f'{end}s')[missing.any(0)])}. "
-            f"Add a column {end}_total, or give some of their flows."
+            f"Add a column {end}_total."
         )
     return np.nan_to_num(totals)
 
@@ -96,6 +96,9 @@ def resolve(
     """Each zone's stated total, else the sum of its known flows, else the inherited one."""
     ends = CONSTRAINED[model.constraint]
     stated = {end: getattr(flows, f"{end}_total") for end in ends}
+    for end in ENDS:
+        if end not in ends and getattr(flows, f"{end}_total") is not None:
+            notes.append(f"{end}_total is not used: the model does not constrain {end}s.")
     sums, known = None, flows.possible
     if (
         use_flows
