@@ -37,9 +37,7 @@ MODELS = {
 
 
 def load(path):
-    table = pd.read_csv(path, dtype={"origin": str, "destination": str})[
-        ["origin", "destination", "flow", *INPUTS]
-    ]
+    table = pd.read_csv(path, dtype={"origin": str, "destination": str})[["origin", "destination", "flow", *INPUTS]]
     table = table[(table["origin"] != table["destination"]) & table[INPUTS].gt(0).all(axis=1)]
     table = table.assign(total=table.groupby("origin")["flow"].transform("sum"))
     return table[table["total"] > 0].reset_index(drop=True)
@@ -48,9 +46,7 @@ def load(path):
 def score(table, model, shuffle):
     """KLIC and CPC of the pooled predictions, and the seconds of the quickest fold."""
     origin = pd.factorize(table["origin"], sort=True)[0]
-    fold = (
-        origin if shuffle is None else np.random.default_rng(shuffle).permutation(origin.max() + 1)[origin]
-    ) % 5
+    fold = (origin if shuffle is None else np.random.default_rng(shuffle).permutation(origin.max() + 1)[origin]) % 5
     attraction, seconds = np.empty(len(table)), []
     for k in range(5):
         train = table[fold != k].drop(columns="total").reset_index(drop=True)

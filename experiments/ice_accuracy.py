@@ -11,6 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from experiments import ice_streams as streams
+from experiments.tables import print_table
 from nsim_jax.ice import ICERegressor
 
 
@@ -31,4 +32,4 @@ def compare(name, X, y):
 if __name__ == "__main__":
     tables = {Path(path).stem: pd.read_csv(path).to_numpy(float) for path in sys.argv[1:]}
     chosen = {name: (table[:, :-1], table[:, -1]) for name, table in tables.items()} or streams.real_streams()
-    streams.print_table([compare(name, X, y) for name, (X, y) in chosen.items()])
+    print_table([compare(name, X, y) for name, (X, y) in chosen.items()])

@@ -6,6 +6,7 @@ python -m experiments.ice_degrees
 import time
 
 from experiments import ice_streams as streams
+from experiments.tables import print_table
 from nsim_jax.ice import ICERegressor, PaperSettings, Settings, msd
 from nsim_jax.ice.settings import DEGREES
 
@@ -40,4 +41,4 @@ def compare(name, inputs):
 
 if __name__ == "__main__":
     print(msd.markdown(msd.table(samples=10_000_000)), end="\n\n")
-    streams.print_table([compare(name, inputs) for name in LEARNERS for inputs in (1, 2, 3)])
+    print_table([compare(name, inputs) for name in LEARNERS for inputs in (1, 2, 3)])

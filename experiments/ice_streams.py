@@ -75,10 +75,3 @@ def recursive_linear(X, y, forgetting):
 
 def second_half_rmse(predicted, y):
     return np.sqrt(np.mean((predicted - y)[len(y) // 2 :] ** 2))
-
-
-def print_table(rows):
-    print("| " + " | ".join(rows[0]) + " |\n" + "|---" * len(rows[0]) + "|")
-    for row in rows:
-        print("| " + " | ".join(f"{v:.4g}" if isinstance(v, float) else str(v) for v in row.values()) + " |")
-    print()

@@ -17,10 +17,7 @@ def tanner_effects(train, test):
     def decay(table):
         return np.exp(coef["log_distance"] * np.log(table["distance"]) + coef["distance"] * table["distance"])
 
-    inflow = (
-        train.groupby("destination")["flow"].sum()
-        + 1e-5 * train["flow"].sum() / train["destination"].nunique()
-    )
+    inflow = train.groupby("destination")["flow"].sum() + 1e-5 * train["flow"].sum() / train["destination"].nunique()
     outflow, effect, fitted = train.groupby("origin")["flow"].transform("sum"), inflow, decay(train)
     for _ in range(200):
         weight = fitted * train["destination"].map(effect)
@@ -40,9 +37,7 @@ def boosted_trees(train, test):
     trees = HistGradientBoostingRegressor(
         loss="poisson", learning_rate=0.08, max_iter=150, early_stopping=False, random_state=0
     )
-    return trees.fit(_features(train), train["flow"] / outflow, outflow / outflow.mean()).predict(
-        _features(test)
-    )
+    return trees.fit(_features(train), train["flow"] / outflow, outflow / outflow.mean()).predict(_features(test))
 
 
 def _forward(layers, x):
@@ -89,6 +84,4 @@ def deep_gravity(train, test):
     flow[origin, destination], listed[origin, destination] = train["flow"] / train["flow"].mean(), True
     held = np.arange(len(x)) % 5 == 0
     layers = _train_deep(jax.random.key(0), *([a[rows] for a in (x, flow, listed)] for rows in (~held, held)))
-    return np.exp(
-        np.asarray(_forward(layers, (np.log(_features(test)) - logged.mean(0)) / logged.std(0)), float)
-    )
+    return np.exp(np.asarray(_forward(layers, (np.log(_features(test)) - logged.mean(0)) / logged.std(0)), float))

@@ -44,9 +44,7 @@ def measure(layout: Layout, samples: Samples, hidden: int, seed: int) -> pd.Data
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", default="austria-telecom")
     parser.add_argument("--hidden", type=int, default=4)
     parser.add_argument("--seed", type=int, default=0)
@@ -62,10 +60,7 @@ def main() -> None:
     print("|---|--:|--:|--:|--:|--:|")
     for end in ends.itertuples():
         share = end.cpu / ends["cpu"]["alopex"]
-        print(
-            f"| {end.Index} | {end.steps:,.0f} | {end.wall:.2f} | {end.cpu:.2f} | {share:.3f} "
-            f"| {end.test:.4f} |"
-        )
+        print(f"| {end.Index} | {end.steps:,.0f} | {end.wall:.2f} | {end.cpu:.2f} | {share:.3f} | {end.test:.4f} |")
 
     figure = Figure((6.5, 3.8), layout="constrained")
     ax = axes(figure.subplots())

@@ -30,9 +30,7 @@ def scores(table: pd.DataFrame, gravity: pd.DataFrame) -> str:
         ]
         for _, row in table.iterrows()
     ]
-    rows += [
-        [f"{row.model} gravity", "", "", *with_sd(row, "klic_"), "", ""] for _, row in gravity.iterrows()
-    ]
+    rows += [[f"{row.model} gravity", "", "", *with_sd(row, "klic_"), "", ""] for _, row in gravity.iterrows()]
     return markdown(["Search", "H", "Step", *map(str.capitalize, SAMPLES), "Published test", "Gap"], rows)
 
 
@@ -40,21 +38,14 @@ def paired(differences: pd.DataFrame) -> str:
     shown = differences[differences["second"] != "power"]
     cells = shown.assign(
         pair=shown["first"] + " less " + shown["second"],
-        cell=[
-            f"{d.difference:+.4f} ({d.low:+.3f}, {d.high:+.3f}), {d.share_lower:.0%}"
-            for d in shown.itertuples()
-        ],
+        cell=[f"{d.difference:+.4f} ({d.low:+.3f}, {d.high:+.3f}), {d.share_lower:.0%}" for d in shown.itertuples()],
     ).pivot(index="hidden", columns="pair", values="cell")
     return markdown(["H", *cells.columns], cells.reset_index().to_numpy().tolist())
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument(
-        "--grid", action="store_true", help="choose each row's step from the paper's whole grid"
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--grid", action="store_true", help="choose each row's step from the paper's whole grid")
     parser.add_argument("--redraw", action="store_true", help="start descents that blow up at once again")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", help="a folder for the tables and plots")

@@ -16,9 +16,7 @@ _HEADER = "header.json"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, RuntimeError, TypeError, ValueError)
 
 
-def write(
-    path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
-) -> None:
+def write(path: PathLike, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"kind": kind, "version": version, **header}))
         for name, array in arrays.items():
@@ -27,9 +25,7 @@ def write(
 
 
 @contextmanager
-def reading(
-    path: PathLike, kind: str, version: int
-) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
+def reading(path: PathLike, kind: str, version: int) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """Yield the header and arrays. A missing or misshapen entry met in the block counts as damage."""
     try:
         with zipfile.ZipFile(path) as archive:

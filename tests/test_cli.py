@@ -57,9 +57,7 @@ def test_fit_predict_and_scenarios(run):
     assert scenario["changed"].to_list() == pytest.approx(predicted["predicted"].to_list())
     assert "base.csv ranks first" in run("scenario m.nsim base.csv dearer.csv base.csv --out r.csv").stdout
     assert "Site new draws most" in run("scenario m.nsim base.csv sites.csv --sites --out r.csv").stdout
-    assert pd.read_csv("r.csv").filter(like="from ").sum().sum() == pytest.approx(
-        pd.read_csv("r.csv")["inflow"][0]
-    )
+    assert pd.read_csv("r.csv").filter(like="from ").sum().sum() == pytest.approx(pd.read_csv("r.csv")["inflow"][0])
 
 
 def test_compare_prints_json(run):

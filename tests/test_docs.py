@@ -17,9 +17,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "__main__"}
@@ -28,16 +26,9 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_commands_shown_exist_with_their_options():
-    shown = [
-        line
-        for page in PAGES
-        for block in blocks(page, "sh")
-        for line in block.replace("\\\n", " ").splitlines()
-    ]
+    shown = [line for page in PAGES for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines()]
     commands = [
-        shlex.split(found[1], comments=True)
-        for line in shown
-        if (found := re.search(r"\bnsim ([a-z][^&|>]*)", line))
+        shlex.split(found[1], comments=True) for line in shown if (found := re.search(r"\bnsim ([a-z][^&|>]*)", line))
     ]
     assert commands
     for words in commands:

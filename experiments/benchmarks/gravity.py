@@ -38,9 +38,7 @@ def main():
     rows, ratios = [], {constraint: [] for constraint in FORMULAS}
     for zones in (33, 101, 317, 1001):
         table = flow_table(zones, seed=11)
-        table = table.assign(
-            log_size=np.log(table["destination_size"]), log_distance=np.log(table["distance"])
-        )
+        table = table.assign(log_size=np.log(table["destination_size"]), log_distance=np.log(table["distance"]))
         for constraint in FORMULAS:
             first, warm = first_and_warm(partial(ours, table, constraint))
             their_first, their_warm = first_and_warm(partial(with_pyfixest, table, constraint))

@@ -3,20 +3,15 @@
 python -m experiments.benchmarks.ice
 """
 
-import time
 from functools import partial
 
 from experiments import ice_streams as streams
+from experiments.benchmarks.timing import seconds
+from experiments.tables import print_table
 from nsim_jax.ice import ICERegressor, Settings
 
 ROWS = 5_000
 SINGLE_ROWS = 500
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def cold_and_warm(X, y, **params):
@@ -38,8 +33,7 @@ def main():
     for X, y in (streams.waves(ROWS, 2, 0.05), streams.waves(ROWS, 4, 0.05), streams.friedman(ROWS)):
         dicts, peers = streams.as_dicts(X), streams.river_models()
         forest, tree = (
-            seconds(partial(streams.one_by_one, peers[name], dicts, y))
-            for name in ("adaptive forest", "adaptive tree")
+            seconds(partial(streams.one_by_one, peers[name], dicts, y)) for name in ("adaptive forest", "adaptive tree")
         )
         cold, default = cold_and_warm(X, y)
         _, single = cold_and_warm(X, y, settings=Settings())
@@ -58,9 +52,9 @@ def main():
         both = {"forest, both, µs": round(1e6 * forest / ROWS), "tree, both, µs": round(1e6 * tree / ROWS)}
         calls.append({"inputs": X.shape[1]} | latency(dicts, y) | both)
     print(f"`learn_many` on {ROWS:,} rows, from an empty learner, once compiled:\n")
-    streams.print_table(throughput)
+    print_table(throughput)
     print("One row a call:\n")
-    streams.print_table(calls)
+    print_table(calls)
 
 
 if __name__ == "__main__":

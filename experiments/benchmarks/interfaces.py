@@ -22,9 +22,7 @@ SIZES = {"small": (41, 2_000), "large": (301, 200_000)}
 def jobs(zones, rows):
     """Write the inputs to the working folder. Each job is a command and the like call on frames in memory."""
     table = flow_table(zones, seed=12)
-    changed = table.assign(
-        distance=table["distance"].where(table["destination"] != "Z00003", table["distance"] / 2)
-    )
+    changed = table.assign(distance=table["distance"].where(table["destination"] != "Z00003", table["distance"] / 2))
     sites = table[table["destination"] < "Z00020"].assign(destination=lambda t: "new " + t["destination"])
     X, y = waves(rows, 3, 0.05)
     files = {
@@ -52,9 +50,7 @@ def jobs(zones, rows):
     }
     if zones < 100:
         found |= {
-            "fit flows.csv --model gravity --report r.html": lambda: nsim.fit(
-                table, model="gravity", report="r.html"
-            ),
+            "fit flows.csv --model gravity --report r.html": lambda: nsim.fit(table, model="gravity", report="r.html"),
             "reproduce --data flows.csv --method hybrid --hidden 4 --replicates 4": lambda: nsim.reproduce(
                 table, **paper
             ),
@@ -71,9 +67,7 @@ def main():
             folder = Path(os.getcwd())
             for line, call in jobs(zones, stream_rows).items():
                 times = [nsim_command(line, folder)[0] for _ in range(2)]
-                cells = [f"{t:.3g}" for t in (*times, *(first_and_warm(call, 0.3) if call else ()))] + [
-                    ""
-                ] * 2
+                cells = [f"{t:.3g}" for t in (*times, *(first_and_warm(call, 0.3) if call else ()))] + [""] * 2
                 rows.append(
                     dict(
                         zip(
@@ -94,9 +88,7 @@ def main():
                     )
                 ),
             )
-        print(
-            f"Seconds on the {size} inputs: {zones * (zones - 1):,} pairs, {stream_rows:,} rows of a stream.\n"
-        )
+        print(f"Seconds on the {size} inputs: {zones * (zones - 1):,} pairs, {stream_rows:,} rows of a stream.\n")
         print_table(rows)
 
 

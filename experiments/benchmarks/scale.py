@@ -35,9 +35,7 @@ def timed_jobs(flows, zones, size):
     cells = {}
     for name, options in JOBS.items():
         with tempfile.TemporaryDirectory() as folder:
-            seconds, memory = nsim_command(
-                f"fit {flows} --zones {zones} --size {size} {options}", Path(folder)
-            )
+            seconds, memory = nsim_command(f"fit {flows} --zones {zones} --size {size} {options}", Path(folder))
         cells[name] = f"{seconds:.1f} s, {memory:.1f} GiB"
     return cells
 
@@ -55,10 +53,7 @@ def main():
         for count in (100, 300, 1000, 3000, 10_000):
             for table, file in zip(sparse_tables(count, seed=11), files, strict=True):
                 table.to_csv(file, index=False)
-            rows.append(
-                {"Zones": f"{count:,}", "Pairs": f"{count * (count - 1):,}"}
-                | timed_jobs(*files, "population")
-            )
+            rows.append({"Zones": f"{count:,}", "Pairs": f"{count * (count - 1):,}"} | timed_jobs(*files, "population"))
         print_table(rows)
 
 

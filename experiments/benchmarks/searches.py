@@ -120,24 +120,16 @@ def time_both(layout: Layout, method: str, hidden: int, steps: int) -> tuple[np.
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", help="a file or a data set's name")
     parser.add_argument("--hidden", type=int, nargs="+", default=[2, 4, 8, 14])
-    parser.add_argument(
-        "--steps", type=int, default=20_000, help="of nsim_jax; the plain version takes a fortieth"
-    )
+    parser.add_argument("--steps", type=int, default=20_000, help="of nsim_jax; the plain version takes a fortieth")
     options = parser.parse_args()
     layout = lay_out(nsim.read_flows(options.data or simulated()))
 
     device = jax.local_devices()[0].device_kind
-    print(
-        f"Microseconds for a step of all {REPLICATES} replicates on {len(layout.known):,} pairs ({device}).\n"
-    )
-    print(
-        "| Search | H | Plain JAX | nsim_jax | Speed-up | Plain JAX, CPU time | nsim_jax, CPU time | Ratio |"
-    )
+    print(f"Microseconds for a step of all {REPLICATES} replicates on {len(layout.known):,} pairs ({device}).\n")
+    print("| Search | H | Plain JAX | nsim_jax | Speed-up | Plain JAX, CPU time | nsim_jax, CPU time | Ratio |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for method in STEP_SIZES:
         for hidden in options.hidden:

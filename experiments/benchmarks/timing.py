@@ -26,9 +26,7 @@ def process(arguments, folder):
     environment.pop("JAX_COMPILATION_CACHE_DIR", None)
     start = time.perf_counter()
     with open(folder / "log", "w") as log:
-        child = subprocess.Popen(
-            [sys.executable, *arguments], cwd=folder, env=environment, stdout=log, stderr=log
-        )
+        child = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
     if status:
         raise RuntimeError((folder / "log").read_text())

@@ -96,9 +96,7 @@ class _Trial:
         """Counts for each cell."""
         known = ~np.isnan(self.observed)
         items = (
-            known
-            if self.holdout == "pairs"
-            else by_zone(self.flows, "origin", np.fmax(self.observed, 0)).sum(0) > 0
+            known if self.holdout == "pairs" else by_zone(self.flows, "origin", np.fmax(self.observed, 0)).sum(0) > 0
         )
         if items.sum() < 4:
             raise NsimError(
@@ -138,9 +136,7 @@ class _Trial:
         if not (test * flow).any():
             return "no test flow", np.nan, np.nan
         totals = {end: by_zone(flows, end, flow) for end in ENDS}
-        predicted = predicted_flows(
-            model, flows, setting_of(model, flows, pairs_of(model, flows), totals, counted)
-        )
+        predicted = predicted_flows(model, flows, setting_of(model, flows, pairs_of(model, flows), totals, counted))
         scores = measure(flows, self.observed, predicted, test)
         return found.status, scores["klic"], scores["cpc"]
 
@@ -158,9 +154,7 @@ def _rows(trial: _Trial, name: str, settings: Settings, run: RunOptions, notes: 
     if len(errors) == trial.replicates:
         raise type(errors[0])(f"Model {name}: {errors[0]}")
     if errors:
-        notes.append(
-            f"{name} failed in {len(errors)} replicates, which its scores leave out. The first: {errors[0]}"
-        )
+        notes.append(f"{name} failed in {len(errors)} replicates, which its scores leave out. The first: {errors[0]}")
     return rows
 
 
@@ -204,15 +198,11 @@ def compare(
     run, notes = RunOptions(progress=progress, checkpoint=checkpoint), list(flows.notes)
     rows = [row for name, settings in contenders.items() for row in _rows(trial, name, settings, run, notes)]
     if "neural" in names and flows.same_zones:
-        notes.append(
-            "neural learns from return flows in the training sample too; neural-plain does without them."
-        )
+        notes.append("neural learns from return flows in the training sample too; neural-plain does without them.")
 
     chosen = {"models": names, "holdout": holdout, "constraint": constraint, "censored_below": censored_below}
     frame = pd.DataFrame(rows, columns=["model", "replicate", "status", "klic_test", "cpc_test"])
-    result = Comparison(
-        frame, chosen | {"replicates": replicates, "seed": seed, "hidden": hidden}, notes, flows
-    )
+    result = Comparison(frame, chosen | {"replicates": replicates, "seed": seed, "hidden": hidden}, notes, flows)
     if out is not None:
         write_table(frame, Path(out) / "replicates.csv")
         write_plot(result, Path(out) / "comparison.png")

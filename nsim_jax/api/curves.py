@@ -55,6 +55,4 @@ def rising_note(model: Model, profile: Profile) -> list[str]:
     spans = [f"from {number(costs[a])} to {number(costs[b])}" for a, b in edges if curve[b] - curve[a] > 0.02]
     if not spans:
         return []
-    return [
-        f"The fitted flow rises with cost {' and '.join(spans)}. A scenario that cuts such costs loses flow there."
-    ]
+    return [f"The fitted flow rises with cost {' and '.join(spans)}. A scenario that cuts such costs loses flow there."]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from statistics import NormalDist
 from typing import Any
@@ -18,6 +18,7 @@ from nsim_jax.api.reporting import write_report
 from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.api.tables import pair_frames, row_frames
 from nsim_jax.data.flows import Flows
+from nsim_jax.data.rules import counted
 from nsim_jax.data.write import check_writable, write_table
 from nsim_jax.errors import NsimError
 from nsim_jax.files import PathLike, spare_inputs
@@ -33,6 +34,12 @@ _CONSTRAINT_WORDS = {
     "double": "Doubly constrained",
     "none": "Unconstrained",
 }
+
+
+@lru_cache(64)
+def _index(*names: str) -> pd.Index:
+    """Building an index of text takes a tenth of a small gravity fit."""
+    return pd.Index(names, dtype=str)
 
 
 class Fit(Result):
@@ -67,23 +74,18 @@ class Fit(Result):
     def coef(self) -> pd.Series:
         """Gravity's coefficients, or a network's elasticities averaged over trips, under the same names."""
         named = self._estimate.coefficients
-        if self.model.kind in ("neural", "paper"):
-            named = {
-                name: v[0]
-                for name, v in elasticities(self.model, self.model.weights, self.profile.trips).items()
-            }
-        return pd.Series(named, dtype=float, name="coef")
+        if self.model.is_network:
+            named = {name: v[0] for name, v in elasticities(self.model, self.model.weights, self.profile.trips).items()}
+        return pd.Series(np.array(list(named.values()), float), _index(*named).view(), name="coef")
 
     @cached_property
     def replicate_coef(self) -> pd.DataFrame:
         """`coef` in each bootstrap replicate."""
         if (replicates := self.model.replicates) is None:
             return pd.DataFrame(columns=self.coef.index, dtype=float)
-        if self.model.kind in ("neural", "paper"):
+        if self.model.is_network:
             return pd.DataFrame(elasticities(self.model, replicates, self.profile.trips))
-        return pd.DataFrame(replicates.attraction, columns=[term.name for term in self.model.terms])[
-            self.coef.index
-        ]
+        return pd.DataFrame(replicates.attraction, columns=[term.name for term in self.model.terms])[self.coef.index]
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -137,30 +139,29 @@ class Fit(Result):
         )
         return f"{_CONSTRAINT_WORDS[self.model.constraint]} {kind} model of {self.source}"
 
-    def summary(self) -> Summary:
-        scores, table = self.metrics, self.tidy().reset_index()
-        finding = f"{self.pairs:,} pairs."
-        if scores:
-            finding += (
-                f" On the fitted flows, {scores['cpc']:.0%} of the flow is placed on the right pair (CPC), and the mean "
-                f"cost is {number(scores['mean_cost_predicted'])} against {number(scores['mean_cost_observed'])} observed."
-            )
-        heading = (
-            "Elasticities, averaged over trips" if self.model.kind in ("neural", "paper") else "Coefficients"
-        )
+    def _coefficient_table(self) -> dict[str, pd.DataFrame]:
+        table, network = self.tidy().reset_index(), self.model.is_network
+        heading = "Elasticities, averaged over trips" if network else "Coefficients"
         if table["se"].isna().all():
-            table = table[["term", "coef"]]
-            heading += " (fit with replicates for intervals)" * (self.model.kind in ("neural", "paper"))
-        else:
-            errors = "bootstrap" if self._estimate.covariance is None else "robust"
-            errors = f"clustered ({self.settings.cluster})" if self.settings.cluster else errors
-            heading += f", {errors} standard errors and 90% {'normal' if self.model.replicates is None else 'bootstrap'} intervals"
-        tables = {heading: table} | ({"Fit": pd.DataFrame([scores]).iloc[:, :5]} if scores else {})
+            return {heading + " (fit with replicates for intervals)" * network: table[["term", "coef"]]}
+        errors = "bootstrap" if network else "robust"
+        if self.settings.cluster:
+            errors = f"clustered ({self.settings.cluster})"
+        intervals = "normal" if self.model.replicates is None else "bootstrap"
+        return {f"{heading}, {errors} standard errors and 90% {intervals} intervals": table}
+
+    def summary(self) -> Summary:
+        scores, finding, tables = self.metrics, f"{counted(self.pairs)}.", self._coefficient_table()
+        if scores:
+            predicted, observed = (number(scores[f"mean_cost_{kind}"]) for kind in ("predicted", "observed"))
+            finding += (
+                f" On the fitted flows, {scores['cpc']:.0%} of the flow is placed on the right pair (CPC), and the "
+                f"mean cost is {predicted} against {observed} observed."
+            )
+            tables["Fit"] = pd.DataFrame([scores]).iloc[:, :5]
         return Summary(self.title, finding, tables, tuple(self.notes))
 
-    def predict(
-        self, data: Any = None, *, all_pairs: bool = False, out: PathLike | None = None, **options: Any
-    ) -> Any:
+    def predict(self, data: Any = None, *, all_pairs: bool = False, out: PathLike | None = None, **options: Any) -> Any:
         """Predict each row of `data`, by default the fitted table. Further keywords go to `read_flows`.
 
         Returns a DataFrame with the notes in `attrs["notes"]`. With `out`, the rows stream to that file and
@@ -198,7 +199,7 @@ class Fit(Result):
     def scenarios(
         self, base: Any, changed: Mapping[str, Any], *, by: str = "accessibility", **keywords: Any
     ) -> screening.Ranking:
-        """Named scenarios, ranked by the rise in `accessibility`, `flow` or `opened_inflow`, or the fall in `mean_cost`."""
+        """Ranked by the rise in `accessibility`, `flow` or `opened_inflow`, or the fall in `mean_cost`."""
         return self._study(partial(screening.rank_scenarios, by=by), "ranking", base, changed, **keywords)
 
     def sites(self, base: Any, candidates: Any, **keywords: Any) -> screening.Sites:

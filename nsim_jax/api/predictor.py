@@ -49,16 +49,13 @@ class Predictor(NamedTuple):
         setting, predicted = self.predict(flows, notes)
         totals = Totals.of(flows, predicted, flows.possible)
         if not (setting.counted | ~flows.possible).all():
-            whole = (
-                np.nan_to_num(getattr(totals, end)).ravel() for end in CONSTRAINED[self.model.constraint]
-            )
+            whole = (np.nan_to_num(getattr(totals, end)).ravel() for end in CONSTRAINED[self.model.constraint])
             setting = setting._replace(counted=flows.possible, totals=tuple(whole))
             return setting, predicted_flows(self.model, flows, setting), totals
         # The same numbers as the base was given, so that an unchanged table changes nothing, to the last bit.
         given = zip(CONSTRAINED[self.model.constraint], map(np.asarray, setting.totals), strict=True)
         exact: dict[str, Any] = {
-            end: np.where(np.isnan(t := getattr(totals, end)), np.nan, total.reshape(t.shape))
-            for end, total in given
+            end: np.where(np.isnan(t := getattr(totals, end)), np.nan, total.reshape(t.shape)) for end, total in given
         }
         return setting._replace(counted=flows.possible), predicted, totals._replace(**exact)
 
@@ -73,9 +70,7 @@ class Predictor(NamedTuple):
         for end in ENDS:
             known, zones = getattr(self.model, f"{end}s"), getattr(flows, f"{end}s")
             if known and len(new := zones[positions(known, zones) < 0]):
-                notes.append(
-                    f"New {end}s have no effect of their own, and count as typical: {first_few(new)}."
-                )
+                notes.append(f"New {end}s have no effect of their own, and count as typical: {first_few(new)}.")
         for column, (least, most) in input_ranges(self.model, flows, used).items():
             low, high = self.profile.ranges[column]
             terms = [term for term in self.model.terms if term.column == column]
@@ -86,11 +81,7 @@ class Predictor(NamedTuple):
                 far = ((raw < lower) | (raw > high + margin)) & used
                 if role == "cost" and flows.intrazonal is not None:
                     far &= ~flows.intrazonal
-                where = (
-                    name_zones(flows, role.removesuffix("_size"), far)
-                    if role in SIZES
-                    else name_pairs(flows, far)
-                )
+                where = name_zones(flows, role.removesuffix("_size"), far) if role in SIZES else name_pairs(flows, far)
                 notes.append(
                     f"{column} lies far outside the fitted range, {number(low)} to {number(high)}, for {where}."
                 )

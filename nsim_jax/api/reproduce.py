@@ -64,9 +64,7 @@ def reproduce(
     if step is not None and (grid or np.ndim(step)):
         raise NsimError("Give one step, or grid to try the paper's steps, but not both.")
     if step is not None and "gradient" in methods and len(methods) > 1:
-        raise NsimError(
-            "A learning rate and Alopex's step differ a thousandfold. With step, name one method."
-        )
+        raise NsimError("A learning rate and Alopex's step differ a thousandfold. With step, name one method.")
     if isinstance(data, Flows) and options:
         raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
     if out is not None:
@@ -77,9 +75,7 @@ def reproduce(
     flows = read_flows(data, **options)
     layout = lay_out(flows, replicates * (len(paper.STEP_GRIDS["alopex"]) if grid else 1))
     if len(layout.known) < 4:
-        raise NsimError(
-            f"{flows.source} has {len(layout.known)} pairs with a flow; the bootstrap takes at least 4."
-        )
+        raise NsimError(f"{flows.source} has {len(layout.known)} pairs with a flow; the bootstrap takes at least 4.")
     samples = bootstrap(len(layout.known), seed, np.arange(replicates))
     run = RunOptions(progress=progress, checkpoint=checkpoint)
     search = {
@@ -105,9 +101,7 @@ def reproduce(
     chosen = {"method": methods, "hidden": list(dict.fromkeys(map(int, sizes))), "step": step and float(step)}
     result = Reproduction(
         searches=pd.concat(searched, ignore_index=True),
-        gravity=pd.concat(
-            gravity or [pd.DataFrame(columns=["model", "replicate", *KLICS])], ignore_index=True
-        ),
+        gravity=pd.concat(gravity or [pd.DataFrame(columns=["model", "replicate", *KLICS])], ignore_index=True),
         curves=pd.concat(curves, ignore_index=True),
         weights={cell: found for each in weights for cell, found in each.items()},
         seconds={row: taken for each in seconds for row, taken in each.items()},

@@ -50,9 +50,7 @@ class Reproduction(Result):
     @property
     def cells(self) -> pd.DataFrame:
         """Means and standard deviations over the replicates, for every step that was tried."""
-        return (
-            self.searches.groupby(_CELL, sort=False).agg(**_moments(), steps=("steps", "mean")).reset_index()
-        )
+        return self.searches.groupby(_CELL, sort=False).agg(**_moments(), steps=("steps", "mean")).reset_index()
 
     @property
     def table(self) -> pd.DataFrame:
@@ -103,17 +101,12 @@ class Reproduction(Result):
         if "step_limit" in counts:
             limit = self.settings["max_steps"]
             notes.append(
-                f"{counts['step_limit']:,} {of} ended at the limit of {limit:,} steps. "
-                "Raise --max-steps to go on."
+                f"{counts['step_limit']:,} {of} ended at the limit of {limit:,} steps. Raise --max-steps to go on."
             )
         if "diverged" in counts:
             notes.append(
                 f"{counts['diverged']:,} {of} diverged and keep their best weights before that. "
-                + (
-                    "Try a smaller --step."
-                    if self.settings["redraw"]
-                    else "--redraw starts most of them again."
-                )
+                + ("Try a smaller --step." if self.settings["redraw"] else "--redraw starts most of them again.")
             )
         if empty := self.searches["replicate"][self.searches[list(KLICS)].isna().any(axis=1)].nunique():
             notes.append(f"In {empty:,} replicates a sample holds no flow, so the means lack its KLIC.")
@@ -121,14 +114,10 @@ class Reproduction(Result):
 
     def summary(self) -> Summary:
         table = self.table
-        shown = table[["method", "hidden"]].assign(
-            step=table["step"].map("{:g}".format), **_with_sd(table, "klic_")
-        )
+        shown = table[["method", "hidden"]].assign(step=table["step"].map("{:g}".format), **_with_sd(table, "klic_"))
         if self.on_papers_data:
             shown["published test"] = _with_sd(table, "published_")["test"]
-        tables = {
-            "KLIC, mean (sd) over the replicates": shown.assign(steps=table["steps"].map("{:,.0f}".format))
-        }
+        tables = {"KLIC, mean (sd) over the replicates": shown.assign(steps=table["steps"].map("{:,.0f}".format))}
         if len(self.gravity):
             gravity = self.gravity_table
             tables["Gravity on the same replicates"] = gravity[["model"]].assign(**_with_sd(gravity, "klic_"))
@@ -142,13 +131,9 @@ class Reproduction(Result):
     @staticmethod
     def check_folder(folder: PathLike) -> None:
         """Refuse, before the searches, a folder that `save` could not write in."""
-        existing = next(
-            path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists()
-        )
+        existing = next(path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-            raise NsimError(
-                f"Cannot write in {folder}: {existing} is a file or is read-only. Name another folder."
-            )
+            raise NsimError(f"Cannot write in {folder}: {existing} is a file or is read-only. Name another folder.")
         for name in _TABLE_FILES:
             check_writable(Path(folder, f"{name}.csv"))
 
@@ -173,9 +158,7 @@ def _sentence(rows: pd.DataFrame) -> str:
     for word, shown in (("better", rows["high"] < 0), ("worse", rows["low"] > 0)):
         if shown.any():
             clear.append(f"clearly {word} at H = {', '.join(map(str, rows['hidden'][shown]))}")
-    return (
-        f"{said}; it is {' and '.join(clear)}." if clear else f"{said}; the intervals cannot tell them apart."
-    )
+    return f"{said}; it is {' and '.join(clear)}." if clear else f"{said}; the intervals cannot tell them apart."
 
 
 def _moments() -> dict[str, tuple[str, str]]:

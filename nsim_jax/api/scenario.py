@@ -115,9 +115,7 @@ def read_changed(predictor: Predictor, base: Flows, data: Any, options: dict[str
     """Read a changed table. A zone whose rows were all deleted is closed, even where absent pairs are zeros."""
     changed = predictor.read(data, options)
     if len(base.periods) + len(changed.periods) > 2 and not base.periods.equals(changed.periods):
-        raise NsimError(
-            f"{base.source} and {changed.source} cover different periods. Give both the same ones."
-        )
+        raise NsimError(f"{base.source} and {changed.source} cover different periods. Give both the same ones.")
     for end in ENDS:
         listed, still = (
             getattr(flows, f"{end}s")[np.flatnonzero(np.bincount(getattr(flows, f"row_{end}")))]
@@ -132,7 +130,8 @@ def _cautions(model: Model, base: Flows, changed: Flows) -> list[str]:
     notes = []
     if changed.row_flow is not None and CONSTRAINED[model.constraint]:
         notes.append(
-            "The changed table's flows are not used: totals are the base's, unless it has origin_total or destination_total."
+            "The changed table's flows are not used: totals are the base's, unless it has origin_total or "
+            "destination_total."
         )
     for end in CONSTRAINED[model.constraint]:
         names = [getattr(flows, f"{end}_size_name") for flows in (base, changed)]
@@ -159,9 +158,7 @@ class _Case:
     """The cell of each pair of either table, or -1."""
 
 
-def _band(
-    model: Model, cases: list[_Case], drawn: list[Outcome], change: np.ndarray, level: float
-) -> np.ndarray:
+def _band(model: Model, cases: list[_Case], drawn: list[Outcome], change: np.ndarray, level: float) -> np.ndarray:
     """Each pair's interval. `model` holds the replicates that `drawn` came from."""
     band, start = np.array(interval(change, np.zeros(0), level)), 0
     if model.replicates is not None and len(model.replicates.attraction):
@@ -181,10 +178,7 @@ def _by_zone(
     end: str, union: _Union, cases: list[_Case], point: list[Outcome], drawn: list[Outcome], level: float
 ) -> pd.DataFrame:
     estimates, samples = (
-        [
-            union.zone_values(case.flows, end, getattr(each, end))
-            for case, each in zip(cases, found, strict=False)
-        ]
+        [union.zone_values(case.flows, end, getattr(each, end)) for case, each in zip(cases, found, strict=False)]
         for found in (point, drawn)
     )
     period, zone = np.divmod(np.arange(estimates[0].size), len(getattr(union, f"{end}s")))
@@ -193,9 +187,7 @@ def _by_zone(
     return labelled(union, period, **{end: zone, other: np.zeros_like(zone)}, **columns).drop(columns=other)
 
 
-def run(
-    predictor: Predictor, base_data: Any, changed_data: Any, level: float, options: dict[str, Any]
-) -> Scenario:
+def run(predictor: Predictor, base_data: Any, changed_data: Any, level: float, options: dict[str, Any]) -> Scenario:
     model, base = predictor.model, predictor.read(base_data, options)
     require_memory(
         _BYTES_PER_PAIR * base.possible.size,
@@ -211,9 +203,7 @@ def run(
     after = predictor.changed(changed, totals, notes)
     notes += _cautions(model, base, changed) + interval_notes(model)
 
-    union = _Union(
-        base.periods, base.origins.union(changed.origins), base.destinations.union(changed.destinations)
-    )
+    union = _Union(base.periods, base.origins.union(changed.origins), base.destinations.union(changed.destinations))
     keys, cells = _aligned(union, (base, changed))
     cases = [
         _Case(base, Table.of(base, before, cost_of(base)), base_flow, cells[0]),

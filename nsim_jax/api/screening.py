@@ -78,9 +78,7 @@ class Ranking(Result):
 
     def summary(self) -> Summary:
         first, measure = self.ranking.iloc[0], self.by.replace("_", " ")
-        finding = (
-            f"{first.scenario} ranks first: it changes the {measure} by {number(first[f'{self.by}_change'])}."
-        )
+        finding = f"{first.scenario} ranks first: it changes the {measure} by {number(first[f'{self.by}_change'])}."
         table = self.ranking[["scenario", *(f"{self.by}_{part}" for part in ("change", "low", "high"))]]
         tables = {f"Ranking, with {self.level:.0%} intervals": table.head(_SHOWN)}
         return Summary(f"{len(self.ranking):,} scenarios", finding, tables, tuple(self.notes))
@@ -108,9 +106,7 @@ def rank_scenarios(
         notes.extend(f"{name}: {note}" for note in found)
         return table, np.tile(positions(served, flows.destinations) < 0, len(flows.periods))
 
-    before = _measure_all(
-        model, [(Table.of(base, setting, cost_of(base)), np.zeros(totals.destination.size, bool))]
-    )
+    before = _measure_all(model, [(Table.of(base, setting, cost_of(base)), np.zeros(totals.destination.size, bool))])
     # Only as many tables are read at a time as fit in a share of the memory.
     at_once, names, parts = max(1, memory_at_hand() // (600 * base.possible.size)), iter(changed), []
     while chunk := list(islice(names, at_once)):
@@ -150,7 +146,8 @@ class Sites(Result):
 
     def summary(self) -> Summary:
         first = self.ranking.iloc[0]
-        finding = f"Site {first.site} draws most ({number(first.inflow)}), above all from destination {self.taken.iloc[0].idxmax()}."
+        loser = self.taken.iloc[0].idxmax()
+        finding = f"Site {first.site} draws most ({number(first.inflow)}), above all from destination {loser}."
         return Summary(
             f"{len(self.ranking):,} candidate sites",
             finding,
@@ -166,9 +163,7 @@ class _Open:
     attraction: Attraction
     with_taken: bool
 
-    def __call__(
-        self, shared: tuple[Table, Pairs, Array, Side], weights: Weights
-    ) -> tuple[Array, Array | None]:
+    def __call__(self, shared: tuple[Table, Pairs, Array, Side], weights: Weights) -> tuple[Array, Array | None]:
         base, pairs, origin, sites = shared
         predicted, (effect,), _ = allocate(self.attraction, weights, base.setting)
         (total,), (origins, destinations) = base.setting.totals, base.groups
@@ -177,18 +172,15 @@ class _Open:
         if not self.with_taken:
             return sites.sum(share * total[origin]), None
         shares = jnp.zeros((sites.prior.size, total.size)).at[sites.index, origin].add(share)
-        return shares @ total, carry(
-            predicted, shares, origins.index, destinations.index, destinations.prior.size
-        )
+        return shares @ total, carry(predicted, shares, origins.index, destinations.index, destinations.prior.size)
 
 
-def rank_sites(
-    predictor: Predictor, base_data: Any, candidates: Any, level: float, options: dict[str, Any]
-) -> Sites:
+def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: float, options: dict[str, Any]) -> Sites:
     model = predictor.model
     if model.constraint != "origin" or model.kind == "radiation":
         raise NsimError(
-            "Ranking sites needs an origin-constrained neural or gravity model. For others, give one table for each scenario."
+            "Ranking sites needs an origin-constrained model other than radiation. With this one, give a table for "
+            "each scenario."
         )
     base, sites = predictor.read(base_data, options), predictor.read(candidates, options)
     if len(base.periods) + len(sites.periods) > 2:
@@ -199,13 +191,9 @@ def rank_sites(
         )
     at = positions(base.origins, sites.origins)
     if (at < 0).any():
-        raise NsimError(
-            f"{sites.source} has origins that the base lacks: {first_few(sites.origins[at < 0])}."
-        )
+        raise NsimError(f"{sites.source} has origins that the base lacks: {first_few(sites.origins[at < 0])}.")
     spread_over = len(base.origins) + len(base.destinations) if len(base.shape) == 3 else base.possible.size
-    require_memory(
-        24 * len(sites.destinations) * spread_over, f"Ranking {sites.source}", "Rank fewer sites at a time."
-    )
+    require_memory(24 * len(sites.destinations) * spread_over, f"Ranking {sites.source}", "Rank fewer sites at a time.")
     notes = [*base.notes, *interval_notes(model)]
     pairs = pairs_of(model, sites)
     table = Table.of(base, predictor.baseline(base, notes)[0], np.zeros(()))
@@ -213,9 +201,7 @@ def rank_sites(
     shared = (table, pairs, at[sites.origin], Side(sites.destination, np.zeros(len(sites.destinations))))
     with jax.enable_x64(True):
         (inflow, taken), *rest = (
-            map_members(
-                _Open(model.attraction, k == 0), shared, weights, batch_size=batch_size(base.possible.size, 0)
-            )
+            map_members(_Open(model.attraction, k == 0), shared, weights, batch_size=batch_size(base.possible.size, 0))
             for k, weights in enumerate(_estimate_and_replicates(model))
         )
     drawn = rest[0][0] if rest else inflow[:0]
@@ -231,7 +217,5 @@ def rank_sites(
         }
     )
     ranking = ranking.sort_values("inflow", ascending=False, ignore_index=True, kind="stable")
-    losses = pd.DataFrame(
-        taken[0], sites.destinations.rename("site"), base.destinations.rename("destination")
-    )
+    losses = pd.DataFrame(taken[0], sites.destinations.rename("site"), base.destinations.rename("destination"))
     return Sites(ranking, losses.loc[ranking["site"]], notes, level)

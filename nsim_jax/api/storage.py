@@ -74,7 +74,5 @@ def read(path: PathLike) -> Saved:
             Settings(**header["settings"]),
             header["source"],
             header["options"],
-            record(
-                Profile, profile, "trips", totals=record(Totals, profile["totals"], "origin", "destination")
-            ),
+            record(Profile, profile, "trips", totals=record(Totals, profile["totals"], "origin", "destination")),
         )

@@ -24,18 +24,15 @@ class Summary:
     notes: tuple[str, ...] = ()
 
     @property
-    def shown_tables(self) -> dict[str, pd.DataFrame]:
+    def _filled(self) -> dict[str, pd.DataFrame]:
         return {name: table for name, table in self.tables.items() if len(table)}
 
     def text(self, notes: bool = True) -> str:
         parts = [f"{self.title}\n{textwrap.fill(self.finding, _WIDTH)}"]
-        for name, table in self.shown_tables.items():
+        for name, table in self._filled.items():
             parts.append(f"{name}\n{table.to_string(index=False, float_format=number, na_rep='')}")
         if notes and self.notes:
-            listed = (
-                textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  ")
-                for note in self.notes
-            )
+            listed = (textwrap.fill(note, _WIDTH, initial_indent="- ", subsequent_indent="  ") for note in self.notes)
             parts.append("\n".join(["Notes", *listed]))
         return "\n\n".join(parts)
 
@@ -47,7 +44,7 @@ class Summary:
         parts = [
             f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(self.title)}</h4><p>{escape(self.finding)}</p>'
         ]
-        for name, table in self.shown_tables.items():
+        for name, table in self._filled.items():
             parts += [
                 f"<h5>{escape(name)}</h5>",
                 table.to_html(index=False, float_format=number, na_rep="", border=0),

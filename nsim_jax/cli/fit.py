@@ -21,20 +21,12 @@ def _fixed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.command("fit")
 @click.argument("data", required=False)
 @click.option("--model", type=click.Choice(["neural", "gravity", "radiation", "paper"]), default="neural")
-@click.option(
-    "--decay", type=click.Choice(["power", "exponential", "tanner"]), help="Gravity's; power if not given."
-)
+@click.option("--decay", type=click.Choice(["power", "exponential", "tanner"]), help="Gravity's; power if not given.")
 @model_options
 @click.option("--origin-decay", is_flag=True, help="Give each origin its own decay (gravity).")
-@click.option(
-    "--fix", metavar="NAME=VALUE", multiple=True, callback=_fixed, help="Hold a coefficient. Repeatable."
-)
-@click.option(
-    "--cluster", type=click.Choice(["origin", "destination", "both"]), help="Errors and replicates."
-)
-@click.option(
-    "--pair-effects/--no-pair-effects", default=True, help="Learn from return and neighbouring flows."
-)
+@click.option("--fix", metavar="NAME=VALUE", multiple=True, callback=_fixed, help="Hold a coefficient. Repeatable.")
+@click.option("--cluster", type=click.Choice(["origin", "destination", "both"]), help="Errors and replicates.")
+@click.option("--pair-effects/--no-pair-effects", default=True, help="Learn from return and neighbouring flows.")
 @click.option(
     "--method",
     type=click.Choice(["hybrid", "alopex", "gradient"]),

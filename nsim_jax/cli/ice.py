@@ -25,9 +25,7 @@ def command() -> None:
 def _check_paths(stream: str, resume: str | None, **written: str | None) -> None:
     """No output may take the place of an input or of another output, but --save may renew --resume."""
     taken = {
-        Path(path).expanduser().resolve(): role
-        for role, path in (("the stream", stream), ("--resume", resume))
-        if path
+        Path(path).expanduser().resolve(): role for role, path in (("the stream", stream), ("--resume", resume)) if path
     }
     for option, path in written.items():
         if path is None:
@@ -39,9 +37,7 @@ def _check_paths(stream: str, resume: str | None, **written: str | None) -> None
             raise NsimError(f"Cannot write {path}: it is a folder. Name a file.")
         taken[Path(path).resolve()] = f"--{option}"
     if written["plot"] and Path(written["plot"]).suffix.lower() not in _PLOT_SUFFIXES:
-        raise NsimError(
-            f"Cannot draw {written['plot']}: end the name with one of {', '.join(_PLOT_SUFFIXES)}."
-        )
+        raise NsimError(f"Cannot draw {written['plot']}: end the name with one of {', '.join(_PLOT_SUFFIXES)}.")
 
 
 def _resumed(path: str, target: str, params: dict[str, Any]) -> "ICERegressor":
@@ -61,9 +57,7 @@ def _resumed(path: str, target: str, params: dict[str, Any]) -> "ICERegressor":
 @click.argument("stream")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("--out", required=True, metavar="FILE", help="Where to write the predictions.")
-@click.option(
-    "--input", "inputs", multiple=True, metavar="COLUMN", help="An input; repeatable. Else all numbers."
-)
+@click.option("--input", "inputs", multiple=True, metavar="COLUMN", help="An input; repeatable. Else all numbers.")
 @click.option("--degree", type=click.Choice(DEGREES), help=f"Of the local models.  [default: {DEGREES[0]}]")
 @click.option("--rule", type=click.Choice(RULES), help=f"'prototypes' is the paper's.  [default: {RULES[0]}]")
 @click.option("--capacity", type=int, help=f"The most prototypes in a network.  [default: {CAPACITY}]")
@@ -101,15 +95,11 @@ def learn(
     reading = {name: options.pop(name) for name in ("sheet", "decimal", "encoding")}
     params = {name: value for name, value in options.items() if value is not None}
     model = _resumed(resume, target, params) if resume else ICERegressor(**params)
-    X, y, notes = read_stream(
-        stream, target, inputs or list(getattr(model, "feature_names_in_", ())), **reading
-    )
+    X, y, notes = read_stream(stream, target, inputs or list(getattr(model, "feature_names_in_", ())), **reading)
     skipped_before = getattr(model, "n_skipped_", 0)
     trace = model.trace(X, y)
     if model.n_skipped_ == model.n_rows_:
-        raise NsimError(
-            f"Every row of {stream} lacks a value. Fill the gaps, or name complete columns with --input."
-        )
+        raise NsimError(f"Every row of {stream} lacks a value. Fill the gaps, or name complete columns with --input.")
 
     write_table(pd.DataFrame({"predicted": trace.value} | ({"std": trace.std} if std else {})), out)
     if plot:
@@ -122,9 +112,7 @@ def learn(
         model.save(save, {"target": target})
 
     if (model.n_prototypes_ == model.capacity).all():
-        notes.append(
-            f"Every network is full at {model.capacity} prototypes and goes on learning; see --capacity."
-        )
+        notes.append(f"Every network is full at {model.capacity} prototypes and goes on learning; see --capacity.")
     for note in notes:
         click.echo(note, err=True)
     _summarise(
@@ -137,9 +125,7 @@ def learn(
     )
 
 
-def _summarise(
-    model: "ICERegressor", inputs: list[Any], errors: Any, rows: int, skipped: int, as_json: bool
-) -> None:
+def _summarise(model: "ICERegressor", inputs: list[Any], errors: Any, rows: int, skipped: int, as_json: bool) -> None:
     from nsim_jax.ice.scaling import is_known
 
     errors = errors[is_known(errors)]

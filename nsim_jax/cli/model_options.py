@@ -11,9 +11,7 @@ _OPTIONS = (
         default="origin",
         help="Whose totals the predictions meet.",
     ),
-    click.option(
-        "--censored-below", default=0, metavar="N", help="Absent pairs have a flow under N, not zero."
-    ),
+    click.option("--censored-below", default=0, metavar="N", help="Absent pairs have a flow under N, not zero."),
     click.option("--hidden", default=4, help="The number of units of the paper's model."),
     click.option("--seed", default=0, help="Of starting weights, folds and replicates."),
 )

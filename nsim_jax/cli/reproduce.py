@@ -11,9 +11,7 @@ from nsim_jax.cli.startup import start_jax
 
 
 @click.command("reproduce")
-@click.option(
-    "--data", default="austria-telecom", metavar="DATA", help="A file, or a data set such as us-flights."
-)
+@click.option("--data", default="austria-telecom", metavar="DATA", help="A file, or a data set such as us-flights.")
 @click.option("--method", default="gradient,alopex", metavar="LIST", help="Any of gradient, alopex, hybrid.")
 @click.option("--hidden", default="2,4,6,8,10,12,14", metavar="LIST", help="Numbers of product units.")
 @click.option("--step", type=float, help="The learning rate or Alopex's step, if not Table 1's.")
@@ -22,9 +20,7 @@ from nsim_jax.cli.startup import start_jax
 @click.option("--patience", default=40_000, help="Stop after so many steps without a better validation loss.")
 @click.option("--max-steps", default=400_000, help="Stop a search here whatever it does.")
 @click.option("--seed", default=0, help="Of samples, starting weights and Alopex's moves.")
-@click.option(
-    "--exact", is_flag=True, help="Search without interpolation, more slowly. Scores are always exact."
-)
+@click.option("--exact", is_flag=True, help="Search without interpolation, more slowly. Scores are always exact.")
 @click.option("--redraw", is_flag=True, help="Start a descent that blows up at once again from new weights.")
 @click.option("--out", metavar="DIR", help="Write replicates.csv, the other tables and the plots here.")
 @report_option

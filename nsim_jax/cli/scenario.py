@@ -14,9 +14,7 @@ from nsim_jax.cli.startup import start_jax
 @click.argument("base")
 @click.argument("changed", nargs=-1, required=True)
 @click.option("--out", metavar="FILE", required=True, help="The change for each pair, or the ranking.")
-@click.option(
-    "--sites", is_flag=True, help="CHANGED lists candidate destinations; open each alone and rank them."
-)
+@click.option("--sites", is_flag=True, help="CHANGED lists candidate destinations; open each alone and rank them.")
 @click.option(
     "--by",
     type=click.Choice(["accessibility", "mean_cost", "flow", "opened_inflow"]),

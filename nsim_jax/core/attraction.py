@@ -25,9 +25,7 @@ Attraction = Callable[[Array, Inputs], Array]
 class Differentiable(Protocol):
     def __call__(self, weights: Float[Array, " weights"], inputs: Inputs) -> Array: ...
 
-    def jacobian(
-        self, weights: Float[Array, " weights"], inputs: Inputs, shape: tuple[int, ...]
-    ) -> Array: ...
+    def jacobian(self, weights: Float[Array, " weights"], inputs: Inputs, shape: tuple[int, ...]) -> Array: ...
 
 
 def stacked(terms: tuple[Array, ...], shape: tuple[int, ...], dtype: jnp.dtype) -> Array:

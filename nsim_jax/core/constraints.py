@@ -38,9 +38,7 @@ def balance(log_attraction: Array, counted: Bool[Array, "..."], sides: Sides, to
     tolerance = max(1e-10, 100 * float(jnp.finfo(predicted.dtype).eps))
 
     def dual(predicted: Array, effects: PerSide) -> Array:
-        return predicted.sum() - sum(
-            jnp.where(t > 0, t * e, 0).sum() for t, e in zip(totals, effects, strict=True)
-        )
+        return predicted.sum() - sum(jnp.where(t > 0, t * e, 0).sum() for t, e in zip(totals, effects, strict=True))
 
     def newton(state: tuple) -> tuple:
         count, reach, predicted, effects = state

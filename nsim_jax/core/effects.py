@@ -26,6 +26,9 @@ class Side(NamedTuple):
     def sum(self, values: Array) -> Array:
         return sum_by(values, self.index, self.prior.shape[-1])
 
+    def any(self, marked: Array) -> Array:
+        return max_by(marked.astype(jnp.uint8), self.index, self.prior.shape[-1]) > 0
+
 
 Sides = tuple[Side, ...]
 
@@ -51,9 +54,7 @@ def level(log_flow: Array, sides: Sides) -> PerSide:
 
 def pull(effects: PerSide, sides: Sides) -> PerSide:
     """The priors' curvature, which is also the flow that they add to each zone's prediction."""
-    return tuple(
-        jnp.where(side.prior > 0, side.prior * jnp.exp(e), 0) for e, side in zip(effects, sides, strict=True)
-    )
+    return tuple(jnp.where(side.prior > 0, side.prior * jnp.exp(e), 0) for e, side in zip(effects, sides, strict=True))
 
 
 def sweep(predicted: Array, effects: PerSide, sides: Sides, totals: PerSide) -> tuple[Array, PerSide]:
@@ -74,9 +75,7 @@ def solve_effects(
     The first side is eliminated and the second found by conjugate gradients, which need far fewer passes
     than alternating between the sides when most flow is local.
     """
-    inverse = [
-        ratio(jnp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)
-    ]
+    inverse = [ratio(jnp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)]
     if len(sides) < 2:
         return tuple(r * i for r, i in zip(right, inverse, strict=True)), jnp.zeros(0)
     first, second = sides

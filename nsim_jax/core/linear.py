@@ -41,7 +41,5 @@ def eliminate(
         row = jnp.where(keep, rows[k] / rows[k, k], 0)
         return (rows - rows[:, k, None] * row).at[k].set(row), free.at[k].set(keep)
 
-    rows, free = jax.lax.fori_loop(
-        0, len(matrix), pivot, (scale * jnp.hstack([matrix * scale.T, right]), free)
-    )
+    rows, free = jax.lax.fori_loop(0, len(matrix), pivot, (scale * jnp.hstack([matrix * scale.T, right]), free))
     return scale * rows[:, len(matrix) :], free

@@ -71,9 +71,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         zeros = int(np.count_nonzero(possible)) - kept
         rest = f"; the other {absent - zeros:,} take no part" if zeros < absent else ""
         kind = "Counted as zeros" if flow is not None else "Taking part, as in the fit"
-        notes.append(
-            f"{kind}: {rules.counted(zeros)} that the table leaves out{rest}. --absent unknown overrides."
-        )
+        notes.append(f"{kind}: {rules.counted(zeros)} that the table leaves out{rest}. --absent unknown overrides.")
     else:
         if listed is not None and len(layout.shape) == 3:
             possible = listed.reshape(layout.shape)
@@ -95,9 +93,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
     xy = cost.coordinates
     return Flows(
         origins=origin_codes,
-        destinations=origin_codes
-        if codes["origin"] == codes["destination"]
-        else pd.Index(codes["destination"]),
+        destinations=origin_codes if codes["origin"] == codes["destination"] else pd.Index(codes["destination"]),
         periods=_NO_PERIODS if codes["period"] == [""] else pd.Index(codes["period"]),
         same_zones=same_zones,
         shape=layout.shape,
@@ -166,9 +162,7 @@ def _lookup_for_absent(
     return lookup, f"since{unlike} {lack}"
 
 
-def _cells(
-    tables: Tables, layout: Layout, cost: Cost, name: str, attribute: Attribute, kept: np.ndarray
-) -> np.ndarray:
+def _cells(tables: Tables, layout: Layout, cost: Cost, name: str, attribute: Attribute, kept: np.ndarray) -> np.ndarray:
     pairs, values = tables.pairs, attribute.values
     if attribute.of == "costs":
         assert isinstance(cost.lookup, CostTable)
@@ -187,9 +181,7 @@ def _cost_cells(layout: Layout, cost: Cost, lookup: Lookup | None) -> np.ndarray
     cells = lookup.at(layout.index)
     if cost.kind != "column":
         return cells
-    return layout.from_rows(
-        cost.rows, cells if cells.shape == layout.shape else cells.repeat(layout.shape[0], 0)
-    )
+    return layout.from_rows(cost.rows, cells if cells.shape == layout.shape else cells.repeat(layout.shape[0], 0))
 
 
 def _possible_absent(
@@ -231,9 +223,7 @@ def _note_sources(tables: Tables, cost: Cost, sizes: Sizes, notes: list[str]) ->
         notes.append(f"Costs come from {cost.source}, not from the column of {tables.pairs.source}.")
     zones = tables.zones.get("destination")
     if zones and "destination" not in sizes and not tables.request.like and (offered := zones.attributes()):
-        notes.append(
-            f"No size is used; --size can name one of {first_few(offered, shown=12)} in {zones.source}."
-        )
+        notes.append(f"No size is used; --size can name one of {first_few(offered, shown=12)} in {zones.source}.")
 
 
 def _options(

@@ -53,9 +53,7 @@ class Tables:
 
     def _is_zone_column(self, name: str) -> bool:
         zones = self.zones.get("destination")
-        return (
-            zones is not None and self.pairs.header.find(name) is None and zones.header.find(name) is not None
-        )
+        return zones is not None and self.pairs.header.find(name) is None and zones.header.find(name) is not None
 
     def _size(self, name: str, side: str) -> tuple[str, Attribute] | None:
         pairs = self.pairs
@@ -95,9 +93,7 @@ class Tables:
             if (column := self._zone_column(name, side, bare=False)) is not None:
                 return self._of_zones(column, side, categorical)
         if any(zones.header.find(name) is not None for zones in self.zones.values()):
-            raise NsimError(
-                f"{name} belongs to zones. Say which end you mean: origin_{name} or destination_{name}."
-            )
+            raise NsimError(f"{name} belongs to zones. Say which end you mean: origin_{name} or destination_{name}.")
         raise self._no_such(name)
 
     def _zone_column(self, name: str, side: str, bare: bool) -> Any:
@@ -117,11 +113,7 @@ class Tables:
         return Attribute(zones.numbers(column, rows), side, zones.source)
 
     def _no_such(self, name: str) -> NsimError:
-        tables = [
-            table
-            for table in (self.pairs, self.costs, *dict.fromkeys(self.zones.values()))
-            if table is not None
-        ]
+        tables = [table for table in (self.pairs, self.costs, *dict.fromkeys(self.zones.values())) if table is not None]
         offers = "; ".join(f"{t.source} has {first_few(t.header.names, shown=20)}" for t in tables)
         return NsimError(f"There is no column {name!r}: {offers}.")
 
@@ -171,9 +163,7 @@ class Tables:
         shape = (pairs.grid[0], len(pairs.codes[side]))
         has_rows = np.bincount(pairs.zone_in_period(side), minlength=shape[0] * shape[1]).reshape(shape) > 0
         values = np.where(has_rows | (column not in pairs.header.names), total.values, 0.0)
-        self.refuse(
-            total, ~((values >= 0) & (values < np.inf)) & has_rows, f"{name} is empty, negative or infinite"
-        )
+        self.refuse(total, ~((values >= 0) & (values < np.inf)) & has_rows, f"{name} is empty, negative or infinite")
         return np.nan_to_num(values, posinf=0.0).clip(0)
 
     def coordinates(self, needed: bool) -> Coordinates | None:
@@ -184,24 +174,16 @@ class Tables:
         xy = {side: found[side][0] for side in SIDES}  # type: ignore[index]
         _, geographic, source = found["origin"]
         if geographic != found["destination"][1]:
-            raise NsimError(
-                "Origins and destinations have different kinds of coordinates. Give both as lon and lat."
-            )
+            raise NsimError("Origins and destinations have different kinds of coordinates. Give both as lon and lat.")
         for side in SIDES:
             other = OTHER_SIDE[side]
-            if (
-                np.isnan(xy[side]).any()
-                and self.pairs.codes[side] == self.pairs.codes[other]
-                and not self.zones
-            ):
+            if np.isnan(xy[side]).any() and self.pairs.codes[side] == self.pairs.codes[other] and not self.zones:
                 xy[side] = np.where(np.isnan(xy[side]), xy[other], xy[side])
             limit = (360, 90) if geographic else (np.finfo(float).max,) * 2
             if (bad := ~(np.abs(xy[side]) <= limit).all(axis=1)).any():
                 if not needed:
                     return None
-                problem = "the coordinates are empty" + (
-                    " or are not degrees of longitude and latitude" * geographic
-                )
+                problem = "the coordinates are empty" + (" or are not degrees of longitude and latitude" * geographic)
                 self.refuse(Attribute(xy[side], side, source), bad[None], problem)
         return Coordinates(xy["origin"], xy["destination"], geographic)
 
@@ -216,12 +198,8 @@ class Tables:
             )
         pairs = self.pairs
         for names in AXES if len(pairs.header.names) >= 6 else ():
-            if (x := pairs.header.find(f"{side}_{names[0]}")) and (
-                y := pairs.header.find(f"{side}_{names[1]}")
-            ):
-                found = [
-                    self.by_zone(Attribute(pairs.numbers(c), "rows", pairs.source), side) for c in (x, y)
-                ]
+            if (x := pairs.header.find(f"{side}_{names[0]}")) and (y := pairs.header.find(f"{side}_{names[1]}")):
+                found = [self.by_zone(Attribute(pairs.numbers(c), "rows", pairs.source), side) for c in (x, y)]
                 if found[0] and found[1] and len(found[0].values) == len(found[1].values) == 1:
                     xy = np.column_stack([found[0].values[0], found[1].values[0]])
                     return xy, names in GEOGRAPHIC_AXES, pairs.source

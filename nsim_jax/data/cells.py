@@ -126,9 +126,7 @@ def numbers(table: pd.DataFrame, column: Any, source: str, *, copy: bool = True)
                 f"{where}: the decimal mark of {cell!r} is in doubt. "
                 "Write the numbers without thousands marks and all alike, or give --decimal."
             )
-        raise NsimError(
-            f"{where}: {str(cell)[:60]!r} is not a number. Correct it, or empty the cell if it is unknown."
-        )
+        raise NsimError(f"{where}: {str(cell)[:60]!r} is not a number. Correct it, or empty the cell if it is unknown.")
     return values[codes]
 
 
@@ -159,10 +157,7 @@ def label(value: Any) -> str:
 
 
 def labels(values: Iterable[Any]) -> list[str]:
-    texts = [
-        value if type(value) is str and value.isalnum() and value.isascii() else label(value)
-        for value in values
-    ]
+    texts = [value if type(value) is str and value.isalnum() and value.isascii() else label(value) for value in values]
     # Whole numbers that passed through a float column on their way to the file.
     if all(not text or (text.endswith(".0") and text[:-2].isdigit()) for text in texts):
         return [text[:-2] for text in texts]

@@ -76,9 +76,7 @@ class CostTable:
             listed = np.bincount(pairs.index[role], minlength=len(pairs.codes[role])) > 0
             lacking = listed & (positions(pairs.codes[role], own.codes[role]) < 0)
             if missing := [pairs.codes[role][k] for k in np.flatnonzero(lacking)]:
-                raise lacking_codes(
-                    own.source, own.codes[role], missing, f"{role}s in {pairs.source}", "Add them."
-                )
+                raise lacking_codes(own.source, own.codes[role], missing, f"{role}s in {pairs.source}", "Add them.")
         moved = [positions(own.codes[role], pairs.codes[role])[own.index[role]] for role in roles]
         self.rows = np.logical_and.reduce([at >= 0 for at in moved]).nonzero()[0]
         self.keys = np.ravel_multi_index([at[self.rows] for at in moved], self.grid[-len(roles) :])

@@ -10,9 +10,7 @@ from nsim_jax.errors import NsimError, check_choice
 
 NAMES = ("us-flights", "austria-telecom")
 US_FLIGHTS = Path(__file__).with_name("us_flights.csv.gz")
-AUSTRIA_URL = (
-    "https://raw.githubusercontent.com/cran/sand/9162d265a331d643fae667004f8a24bbabd0a451/data/calldata.rda"
-)
+AUSTRIA_URL = "https://raw.githubusercontent.com/cran/sand/9162d265a331d643fae667004f8a24bbabd0a451/data/calldata.rda"
 AUSTRIA_SHA256 = "f280fa9beca46baacdd499bbffd6a0a3ba063df1f7abe18d46790afae94df8e7"
 _AUSTRIA_FILE = "calldata.rda"
 _AUSTRIA_NUMBERS = {

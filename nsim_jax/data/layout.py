@@ -75,6 +75,4 @@ def in_list(pairs: Pairs, kept: np.ndarray, more: np.ndarray | None, max_cost: f
         rows = (cells[found] == pairs.cell).nonzero()[0]
         row_cell[rows] = found[rows]
     index = dict(zip(("period", "origin", "destination"), np.unravel_index(cells, pairs.grid), strict=True))
-    return Layout(
-        (len(cells),), {role: np.ascontiguousarray(at) for role, at in index.items()}, row_cell, rows
-    )
+    return Layout((len(cells),), {role: np.ascontiguousarray(at) for role, at in index.items()}, row_cell, rows)

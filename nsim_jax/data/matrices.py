@@ -57,9 +57,7 @@ def cell_table(
     table = pd.DataFrame(
         {"origin": across if flip else down, "destination": down if flip else across, **values}, copy=False
     )
-    table.attrs["axes"] = (
-        (tuple(destinations), tuple(origins)) if flip else (tuple(origins), tuple(destinations))
-    )
+    table.attrs["axes"] = (tuple(destinations), tuple(origins)) if flip else (tuple(origins), tuple(destinations))
     return table
 
 
@@ -114,9 +112,7 @@ def from_wide(
         table, across = table.iloc[:, zones], [across[k] for k in zones]  # Without the zones' names.
     down, across = _spelled_alike(down, across)
     shared = set(down) & set(across)
-    repeated = [
-        code for axis in (down, across) for code, count in Counter(axis).items() if code and count > 1
-    ]
+    repeated = [code for axis in (down, across) for code, count in Counter(axis).items() if code and count > 1]
     if 2 * len(shared) <= min(len(set(down)), len(across)):
         doubtful = len(zones) < len(across) or _NOT_ZONES & set(map(name_key, across)) or _mixed(across)
         if not across or repeated or (doubtful and rows is None):

@@ -70,14 +70,11 @@ def write_omx(frames: Iterable[pd.DataFrame], path: Path, target: str) -> None:
         raise NsimError(f"Cannot write {target}: the table has no rows.")
     square = one_system(seen["origin"], seen["destination"])
     axes = [
-        sorted({*seen[side], *(seen[other] if square else ())}, key=natural)
-        for side, other in (_SIDES, _SIDES[::-1])
+        sorted({*seen[side], *(seen[other] if square else ())}, key=natural) for side, other in (_SIDES, _SIDES[::-1])
     ]
     places = [pd.Index(axis).get_indexer(list(seen[side])) for axis, side in zip(axes, _SIDES, strict=True)]
     shape = (len(axes[0]), len(axes[1]))
-    require_memory(
-        9 * shape[0] * shape[1], f"Writing {target}", "Write CSV or Parquet, which list the pairs."
-    )
+    require_memory(9 * shape[0] * shape[1], f"Writing {target}", "Write CSV or Parquet, which list the pairs.")
 
     with h5py.File(path, "w") as file:
         file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(shape, np.int32))
@@ -101,17 +98,13 @@ def _block(
     frame: pd.DataFrame, seen: dict[str, dict[str, int]], target: str
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
     if not set(_SIDES) <= set(frame.columns):
-        raise NsimError(
-            f"Cannot write {target}: OMX holds origins and destinations only. Write CSV or Parquet."
-        )
+        raise NsimError(f"Cannot write {target}: OMX holds origins and destinations only. Write CSV or Parquet.")
     rest = [name for name in frame.columns if name not in _SIDES]
     period = next((name for name in rest if name == "period" or frame[name].dtype.kind not in "fiub"), None)
     keys = {}
     for role, column in zip(seen, (*_SIDES, period), strict=True):
         codes, texts = encode(frame[column]) if column else (np.zeros(len(frame), int), [""])
-        keys[role] = np.array([seen[role].setdefault(text, len(seen[role])) for text in texts], np.int32)[
-            codes
-        ]
+        keys[role] = np.array([seen[role].setdefault(text, len(seen[role])) for text in texts], np.int32)[codes]
     return keys, {label(name): frame[name].to_numpy(float, copy=True) for name in rest if name != period}
 
 

@@ -68,9 +68,7 @@ class Pairs:
 
     def other_columns(self) -> list[Any]:
         taken = self.key_columns.values()
-        return [
-            name for name in self.header.names if name not in taken and not str(name).startswith("Unnamed: ")
-        ]
+        return [name for name in self.header.names if name not in taken and not str(name).startswith("Unnamed: ")]
 
     def pair(self, row: Any) -> str:
         period, origin, destination = (self.codes[role][self.index[role][row]] for role in ("period", *SIDES))
@@ -138,9 +136,7 @@ def read_pairs(
 
     keys = {side: header.find(*names[side]) for side in SIDES}
     if keys["origin"] == keys["destination"]:
-        raise NsimError(
-            f"Origin and destination are both column {keys['origin']!r} of {source}. Name two columns."
-        )
+        raise NsimError(f"Origin and destination are both column {keys['origin']!r} of {source}. Name two columns.")
     if request.period is not None and holds == "flow":
         keys["period"] = header.require(request.period)
     elif (found := header.find(*periods)) is not None:
@@ -201,9 +197,7 @@ def check_distinct(pairs: Pairs) -> np.ndarray | None:
         return None
     again = pd.Index(cell).duplicated().argmax()
     first = (cell == cell[again]).argmax()
-    remedy = (
-        "" if "period" in pairs.key_columns else ", or name the column that tells them apart with --period"
-    )
+    remedy = "" if "period" in pairs.key_columns else ", or name the column that tells them apart with --period"
     raise NsimError(
         f"{pairs.where(again)}: the pair is also in row {pairs.table.index[first]}. "
         f"Add up or remove repeated rows{remedy}."

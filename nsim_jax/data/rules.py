@@ -115,16 +115,12 @@ def judge_rows(
     limit = request.max_cost or np.finfo(float).max
     if cost is None:
         if request.max_cost is not None:
-            raise NsimError(
-                f"--max-cost needs costs, and {pairs.source} has none. Give --cost, --costs or --zones."
-            )
+            raise NsimError(f"--max-cost needs costs, and {pairs.source} has none. Give --cost, --costs or --zones.")
     elif not (cost.min() >= 0 and cost.max() <= limit):
         judged = kept.copy()
         if request.intrazonal == "model":
             judged[within] &= np.isinf(cost[within])
-        pairs.refuse(
-            judged & (cost < 0), "the cost is negative", "Correct it; write inf for an impossible pair."
-        )
+        pairs.refuse(judged & (cost < 0), "the cost is negative", "Correct it; write inf for an impossible pair.")
         pairs.refuse(
             judged & np.isnan(cost),
             "the cost is empty" if cost_source == pairs.source else f"{cost_source} has no cost for the pair",
@@ -167,8 +163,6 @@ def check_filled(pairs: Pairs, name: str, attribute: Attribute, values: np.ndarr
     bad = kept & ~np.isfinite(values)
     if attribute.of in SIDES and bad.any():
         zones = [pairs.codes[attribute.of][k] for k in np.unique(pairs.index[attribute.of][bad])]
-        raise NsimError(
-            f"{attribute.source}: {name} is empty or infinite for zone {first_few(zones)}. Fill it in."
-        )
+        raise NsimError(f"{attribute.source}: {name} is empty or infinite for zone {first_few(zones)}. Fill it in.")
     elsewhere = f" in {attribute.source}" if attribute.of == "costs" else ""
     pairs.refuse(bad, f"{name} is empty or infinite{elsewhere}", "Fill it in, or delete the row.")

@@ -143,17 +143,13 @@ def read_workbook(path: Path, source: str, codes: Collection[str] | None, sheet:
         raise NsimError(f"Cannot read {source} as a workbook: {error}. Save it again.") from error
     if not sheets:
         raise NsimError(f"{source} has no sheet {sheet!r}; it has {first_few(names, shown=20)}.")
-    samples = {
-        name: [[label(cell) for cell in row] for row in cells[:_SAMPLE_ROWS]]
-        for name, cells in sheets.items()
-    }
+    samples = {name: [[label(cell) for cell in row] for row in cells[:_SAMPLE_ROWS]] for name, cells in sheets.items()}
     # A sheet of notes has one column.
     tables = [name for name in wanted if any(sum(map(bool, row)) > 1 for row in samples[name])]
     tables = [name for name in tables if _row_naming(samples[name], codes) is not None] or tables
     if len(tables) > 1:
         raise NsimError(
-            f"{source} has several sheets: {first_few(tables, shown=20)}. "
-            f"Name one, as in '{source}#{tables[0]}'."
+            f"{source} has several sheets: {first_few(tables, shown=20)}. Name one, as in '{source}#{tables[0]}'."
         )
     name = (tables or wanted)[0]
     top = _header_row(samples[name], codes, source)
@@ -164,9 +160,7 @@ def read_workbook(path: Path, source: str, codes: Collection[str] | None, sheet:
     left = next(k for k in table.columns if header[k] or table[k].notna().any())
     text = _code_columns(header[left:], codes or (), len(header))
     cells = (row[left:] for row in body[:_SAMPLE_ROWS])
-    marks = decimal_marks(
-        c for row in cells for k, c in enumerate(row) if isinstance(c, str) and k not in text
-    )
+    marks = decimal_marks(c for row in cells for k, c in enumerate(row) if isinstance(c, str) and k not in text)
     table = _named(table.iloc[:, left:], header[left:], source)
     table.attrs["decimal"] = marks.pop() if len(marks) == 1 else None
     return table
@@ -181,9 +175,7 @@ def _separator(lines: list[str]) -> str:
 
     def agreement(separator: str) -> int:
         rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        width, count = max(
-            Counter(map(len, filter(None, rows))).items(), key=lambda n: n[::-1], default=(0, 0)
-        )
+        width, count = max(Counter(map(len, filter(None, rows))).items(), key=lambda n: n[::-1], default=(0, 0))
         return count if width > 1 else 0
 
     best = max("\t;|,", key=agreement)

@@ -94,8 +94,7 @@ def find_flow(tables: Tables, notes: list[str]) -> tuple[str | None, np.ndarray 
     if column is None:
         if others and not request.like and pairs is not tables.costs:
             notes.append(
-                f"{pairs.source} has no column named flow; "
-                f"--flow can name one of {first_few(others, shown=12)}."
+                f"{pairs.source} has no column named flow; --flow can name one of {first_few(others, shown=12)}."
             )
         return None, None
     flow = pairs.numbers(column, copy=True)
@@ -108,9 +107,7 @@ def find_flow(tables: Tables, notes: list[str]) -> tuple[str | None, np.ndarray 
         if np.isnan(flow).all():
             notes.append(f"Column {column} of {pairs.source} is empty, so the table has no flows.")
             return None, None
-        notes.append(
-            f"Unknown, not zero: the {np.count_nonzero(np.isnan(flow)):,} flows whose cell is empty."
-        )
+        notes.append(f"Unknown, not zero: the {np.count_nonzero(np.isnan(flow)):,} flows whose cell is empty.")
     return str(column), flow
 
 
@@ -128,9 +125,7 @@ def find_cost(tables: Tables) -> Cost:
             column = others[0]
             names = (*names[:-1], str(column))
         lookup = CostTable(costs, column, pairs)
-        return Cost(
-            names[0], lookup.at(pairs.index), "costs", costs.source, lookup, tables.coordinates(False)
-        )
+        return Cost(names[0], lookup.at(pairs.index), "costs", costs.source, lookup, tables.coordinates(False))
     if (column := pairs.header.find(*names)) is not None:
         return Cost(names[0], pairs.numbers(column), "column", pairs.source, None, tables.coordinates(False))
     if request.cost is not None and name_key(request.cost) != "distance":
@@ -140,9 +135,7 @@ def find_cost(tables: Tables) -> Cost:
             _require(pairs, request.cost)
         return Cost(None, None, None, pairs.source, None, None)
     earlier = request.like.get("cost_from")
-    if request.cost is None and (
-        earlier == "costs" or (earlier == "column" and name_key(names[0]) != "distance")
-    ):
+    if request.cost is None and (earlier == "costs" or (earlier == "column" and name_key(names[0]) != "distance")):
         raise NsimError(
             f"The fit's cost was {names[0]} from a table, and {pairs.source} has only coordinates. "
             "Give --costs or --cost; with --cost distance, the distances between the coordinates are used."

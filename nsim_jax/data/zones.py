@@ -47,9 +47,7 @@ class Zones:
             self.code_column = self.header.find(*_CODE_NAMES)
             if self.code_column is None and self.index_column is None:
                 self.code_column = self.header.names[0]
-        self.codes = (
-            self.index_column or [] if self.code_column is None else labels(self.table[self.code_column])
-        )
+        self.codes = self.index_column or [] if self.code_column is None else labels(self.table[self.code_column])
         return [code for code in dict.fromkeys(self.codes) if code]
 
     def match(self, wanted: set[str], other: str, notes: list[str]) -> None:
@@ -70,9 +68,7 @@ class Zones:
             return
         columns = {name: labels(self.table[name]) for name in self.header.names}
         shared = {name: len(wanted.intersection(codes)) for name, codes in columns.items()}
-        alike = {
-            name: len(set(map(loose, wanted)) & set(map(loose, codes))) for name, codes in columns.items()
-        }
+        alike = {name: len(set(map(loose, wanted)) & set(map(loose, codes))) for name, codes in columns.items()}
         # A row counter can hold every code by chance, so it comes after any column that holds most.
         likely = [name for name in columns if 2 * alike[name] > len(wanted)]
         likely = [name for name in likely if not str(name).startswith("Unnamed: ")] or likely
@@ -81,8 +77,7 @@ class Zones:
             return
         if len({tuple(map(loose, columns[name])) for name in likely}) > 1:
             raise NsimError(
-                f"The columns {first_few(likely)} of {self.source} could each hold the zone codes. "
-                "Choose with --zone."
+                f"The columns {first_few(likely)} of {self.source} could each hold the zone codes. Choose with --zone."
             )
         self.code_column = max(likely or [*usual, *columns], key=shared.__getitem__)
         self.codes = columns[self.code_column]
@@ -98,9 +93,7 @@ class Zones:
             if key[1] in wanted and place.setdefault(key, row) != row:
                 both = " and ".join(str(self.table.index[k]) for k in (place[key], row))
                 raise NsimError(f"{self.source} has zone {key[1]} twice, in rows {both}. Keep one.")
-        return np.array(
-            [[place.get((p, code), -1) for code in codes] for p in (periods if by_period else [""])]
-        )
+        return np.array([[place.get((p, code), -1) for code in codes] for p in (periods if by_period else [""])])
 
     def numbers(self, column: Any, rows: np.ndarray) -> np.ndarray:
         """Only these rows are read, so that a footnote or a zone that is not used does no harm."""
@@ -134,6 +127,4 @@ class Zones:
 
     def attributes(self) -> list[Any]:
         taken = {self.code_column, self.period_column, *(self.axes() or ())[:2]}
-        return [
-            name for name in self.header.names if name not in taken and not str(name).startswith("Unnamed: ")
-        ]
+        return [name for name in self.header.names if name not in taken and not str(name).startswith("Unnamed: ")]

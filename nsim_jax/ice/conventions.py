@@ -37,9 +37,7 @@ class Regressor:
         raise NotImplementedError
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in list(inspect.signature(type(self).__init__).parameters)[1:]
-        }
+        return {name: getattr(self, name) for name in list(inspect.signature(type(self).__init__).parameters)[1:]}
 
     def set_params(self, **params: Any) -> Self:
         for name, value in params.items():
@@ -61,9 +59,7 @@ class Regressor:
 
     def __repr__(self) -> str:
         defaults = type(self)().get_params()
-        changed = (
-            f"{name}={own!r}" for name, own in self.get_params().items() if repr(own) != repr(defaults[name])
-        )
+        changed = (f"{name}={own!r}" for name, own in self.get_params().items() if repr(own) != repr(defaults[name]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_tags__(self) -> Any:

@@ -94,9 +94,7 @@ def layout(inputs: int, settings: Any, **sizes: Any) -> State:
 def start(inputs: int, settings: Any, degree: str, capacity: int, delay: int) -> Packed:
     networks = 1 if isinstance(settings, PaperSettings) else len(settings)
     size = 8 * networks * capacity * (local.coefficient_count(inputs, degree) + 2) ** 2
-    require_memory(
-        5 * size, f"An ICE learner with {inputs:,} inputs", "Use fewer inputs or a lower capacity."
-    )
+    require_memory(5 * size, f"An ICE learner with {inputs:,} inputs", "Use fewer inputs or a lower capacity.")
     with jax.enable_x64(True):
         return _init(inputs, settings, degree, capacity, delay)
 

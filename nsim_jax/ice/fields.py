@@ -48,9 +48,7 @@ def _squared_distances(fields: Fields, x: Array, metric: Array) -> Array:
 def remoteness(fields: Fields, x: Array, metric: Array) -> Array:
     """The exponent of each prototype's activation at `x`; infinite for an empty slot."""
     exponent = _squared_distances(fields, x, metric) * fields.inverse_reach
-    return jnp.where(
-        _slots(fields) < fields.size, jnp.where(exponent < _FARTHEST, exponent, _FARTHEST), jnp.inf
-    )
+    return jnp.where(_slots(fields) < fields.size, jnp.where(exponent < _FARTHEST, exponent, _FARTHEST), jnp.inf)
 
 
 def _bits(values: Array) -> Array:
@@ -90,6 +88,4 @@ def place(fields: Fields, slot: Array, position: Array, stretch: Array, metric: 
     is_neighbour = (_slots(fields) < fields.size) & ~own & (apart < WHOLE_DOMAIN)
     apart = jnp.where(is_neighbour, jnp.maximum(apart, _LEAST_REACH), WHOLE_DOMAIN)
     nearest = lax.bitcast_convert_type(_bits(apart).min(), jnp.float32)
-    return fields._replace(
-        inverse_reach=jnp.where(own, 1 / nearest, jnp.maximum(fields.inverse_reach, 1 / apart))
-    )
+    return fields._replace(inverse_reach=jnp.where(own, 1 / nearest, jnp.maximum(fields.inverse_reach, 1 / apart)))

@@ -64,9 +64,7 @@ def init(
     if isinstance(settings, PaperSettings):
         banks: tuple[Bank, ...] = (_bank(paper.init(inputs, degree, capacity), [settings]),)
     else:
-        each = (
-            BANKS[degree] if settings is None else [settings] if isinstance(settings, Settings) else settings
-        )
+        each = BANKS[degree] if settings is None else [settings] if isinstance(settings, Settings) else settings
         banks = (
             _bank(network.init(inputs, degree, capacity), each),
             _bank(linear.init(inputs), LINEAR_MODELS),
@@ -103,9 +101,7 @@ def _scan_bank(bank: Bank, samples: tuple[Sample, ...], count: Array | None) -> 
         learnt, vote = kind.update(voter, settings, row[-1])
         return learnt, kind.predict(voter, settings, row[0]) if len(row) > 1 else vote
 
-    voters, votes = lax.map(
-        lambda one: over_rows(partial(step, one.settings), one.voters, samples, count), bank
-    )
+    voters, votes = lax.map(lambda one: over_rows(partial(step, one.settings), one.voters, samples, count), bank)
     return bank._replace(voters=voters), votes
 
 

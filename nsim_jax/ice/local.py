@@ -99,9 +99,7 @@ def capped_square(error: Array, expected: Array, sds: Array | float) -> Array:
     return jnp.where(expected > 0, jnp.minimum(error**2, sds**2 * expected), error**2)
 
 
-def learn(
-    model: Model, settings: Settings, sample: Sample, metric: Array, weight: Array, owner: "Progress"
-) -> Model:
+def learn(model: Model, settings: Settings, sample: Sample, metric: Array, weight: Array, owner: "Progress") -> Model:
     size = len(model.coef)
     powers = terms(sample.x - model.anchor, size)
     predicted = jnp.sum(model.coef * powers)

@@ -12,15 +12,11 @@ State = TypeVar("State")
 
 
 def take(table: State, slot: Array | int) -> State:
-    return jax.tree.map(
-        lambda a: lax.dynamic_index_in_dim(a, slot, 0, False, allow_negative_indices=False), table
-    )
+    return jax.tree.map(lambda a: lax.dynamic_index_in_dim(a, slot, 0, False, allow_negative_indices=False), table)
 
 
 def gather(table: State, slots: Array) -> State:
-    return jax.tree.map(
-        lambda a: a.at[slots].get(mode="promise_in_bounds", wrap_negative_indices=False), table
-    )
+    return jax.tree.map(lambda a: a.at[slots].get(mode="promise_in_bounds", wrap_negative_indices=False), table)
 
 
 def when(condition: Array, change: Callable[[State], State], state: State) -> State:

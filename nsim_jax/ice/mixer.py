@@ -116,9 +116,7 @@ def cast(mixer: Mixer, sample: Sample, votes: Array, variances: Array) -> Ballot
     # The voters' own variances are noisy, so meet the blend's recent error halfway.
     claimed = jnp.sum(weights * (variances + 2 * (votes - blend) ** 2))
     spread = jnp.sqrt(mixer.mse * (claimed + 0.1 * mixer.mse))
-    return Ballot(
-        votes, features, blend, correction, jnp.clip(blend + share * correction, *sample.y_bounds), spread
-    )
+    return Ballot(votes, features, blend, correction, jnp.clip(blend + share * correction, *sample.y_bounds), spread)
 
 
 def error_estimate(mixer: Mixer, ballot: Ballot) -> Array:

@@ -66,9 +66,7 @@ def _active(net: Network, settings: Settings, sample: Sample) -> _Active:
     near, models = gather((remoteness, net.models), slots)
     size = net.fields.size
     near = jnp.where(slots < size, near, 0).astype(metric.dtype)
-    log_activation = jnp.where(
-        slots < size, jnp.log(settings.overlap) * jnp.maximum(near - near[0], 0), -jnp.inf
-    )
+    log_activation = jnp.where(slots < size, jnp.log(settings.overlap) * jnp.maximum(near - near[0], 0), -jnp.inf)
     weights = jnp.exp(log_activation) / (1 + settings.precision * ratio(models.mse, net.progress.usual_mse))
     weights = ratio(weights, weights.sum())
     value = jnp.sum(weights * local.value(models.anchor, models.coef, sample.x))
@@ -96,9 +94,7 @@ def _taught(
     newcomer = insert & (np.arange(last + 1) == last)
     slots = jnp.where(newcomer, vacant, active.slots)
     weights = jnp.where(newcomer, 1, jnp.exp(settings.sharing * active.log_activation))
-    pupils = when(
-        insert, lambda m: put(m, last, _child(take(m, 0), settings, sample, active.metric)), active.models
-    )
+    pupils = when(insert, lambda m: put(m, last, _child(take(m, 0), settings, sample, active.metric)), active.models)
 
     def teach(rank: Array, models: local.Model) -> local.Model:
         slot, weight, model = take((slots, weights, pupils), rank)

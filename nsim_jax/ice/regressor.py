@@ -134,9 +134,7 @@ class ICERegressor(conventions.Regressor):
     def save(self, path: PathLike, notes: dict[str, Any] | None = None) -> None:
         """Write everything needed to go on. `notes`, which must suit JSON, come back as `notes_`."""
         arrays = engine.to_arrays(self.state_)
-        names = self._names and [
-            name.item() if isinstance(name, np.generic) else name for name in self._names
-        ]
+        names = self._names and [name.item() if isinstance(name, np.generic) else name for name in self._names]
         if not all(isinstance(name, str | int | float) for name in names or ()):
             raise NsimError("Only inputs named by text or numbers can be saved. Rename them.")
         header = {

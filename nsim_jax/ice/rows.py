@@ -21,9 +21,7 @@ def floats(values: Any, what: str) -> np.ndarray:
             array = np.where(np.asarray(values.isna()), np.nan, array)
         array = array.astype(float, copy=False)
     except ValueError as error:
-        raise NsimError(
-            f"{what} must hold numbers only ({error}). Encode or drop the other columns."
-        ) from error
+        raise NsimError(f"{what} must hold numbers only ({error}). Encode or drop the other columns.") from error
     return np.where(np.ma.getmaskarray(values), np.nan, array) if np.ma.isMaskedArray(values) else array
 
 
@@ -35,9 +33,7 @@ def _check_names(found: Sequence[Hashable], names: Sequence[Hashable], may_lack:
         problem = f"The inputs {first_few(lacking)} are missing"
     else:
         return
-    raise NsimError(
-        f"{problem}: this learner's are {first_few(names, shown=20)}. Start another for other inputs."
-    )
+    raise NsimError(f"{problem}: this learner's are {first_few(names, shown=20)}. Start another for other inputs.")
 
 
 def matrix(X: Any, names: Names, inputs: int | None) -> tuple[np.ndarray, Names]:
@@ -57,9 +53,7 @@ def matrix(X: Any, names: Names, inputs: int | None) -> tuple[np.ndarray, Names]
         _check_names(own, names, may_lack=False)
         array = array[:, [own.index(name) for name in names]]
     if inputs is not None and array.shape[1] != inputs:
-        raise NsimError(
-            f"X has {array.shape[1]} features, but ICERegressor is expecting {inputs} features as input."
-        )
+        raise NsimError(f"X has {array.shape[1]} features, but ICERegressor is expecting {inputs} features as input.")
     return array, own
 
 

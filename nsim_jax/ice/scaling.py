@@ -86,7 +86,5 @@ def update(scales: Scales, x: Array, y: Array) -> tuple[Scales, Sample]:
     )
     # A column that has long been constant has a variance that decays toward zero, and no scale.
     inverse_sd = ratio(1.0, jnp.where(sd > 1e-13 * jnp.abs(mean) + 1 / LARGEST, sd, 0))[:-1]
-    sample = Sample(
-        admitted[:-1], admitted[-1], inverse_sd, mean[-1], variance[-1], bounds[:, -1], ~wild.any()
-    )
+    sample = Sample(admitted[:-1], admitted[-1], inverse_sd, mean[-1], variance[-1], bounds[:, -1], ~wild.any())
     return choose(known.all(), new, scales), sample

@@ -46,9 +46,7 @@ class PaperSettings(NamedTuple):
 
 
 def _bank(**columns: tuple[float, ...]) -> tuple[Settings, ...]:
-    return tuple(
-        Settings(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)
-    )
+    return tuple(Settings(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True))
 
 
 # A column is a voter. They were searched for together, so that each is good where the others are not.
@@ -117,9 +115,7 @@ def _check(settings: Settings | PaperSettings) -> None:
         excluded = (0, 1) if name in _OPEN_SHARES else (0,) if name in _POSITIVE else ()
         if not isinstance(value, Real) or not least <= float(value) <= most or value in excluded:
             but = f", but not {' or '.join(map(str, excluded))}" if excluded else ""
-            raise NsimError(
-                f"The setting {name} is {value!r}; give a number from {least} to {most:,.0f}{but}."
-            )
+            raise NsimError(f"The setting {name} is {value!r}; give a number from {least} to {most:,.0f}{but}.")
 
 
 def resolved(settings: Any, rule: str, degree: str) -> PaperSettings | tuple[Settings, ...]:

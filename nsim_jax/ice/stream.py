@@ -44,7 +44,5 @@ def read_stream(source: Any, target: str, inputs: Sequence[Any] = (), **options:
     y = numbers(table, own_target, name)
     incomplete = table.index[~(is_known(X.to_numpy()).all(axis=1) & is_known(y))]
     if len(incomplete):
-        notes.append(
-            f"Skipped {len(incomplete):,} of {len(y):,} rows, missing a value: row {first_few(incomplete)}."
-        )
+        notes.append(f"Skipped {len(incomplete):,} of {len(y):,} rows, missing a value: row {first_few(incomplete)}.")
     return Stream(X, y, notes)

@@ -60,18 +60,12 @@ def pairs_of(model: Model, flows: Flows) -> Pairs:
     if model.kind == "neural":
         inputs = inputs._replace(terms=tuple(term.astype(np.float32) for term in inputs.terms))
     if model.pair_effects is not None:
-        inputs = inputs._replace(
-            offset=inputs.offset.astype(np.float32) + _pair_offsets(model.pair_effects, flows)
-        )
-    at = [
-        positions(getattr(model, f"{end}s"), getattr(flows, f"{end}s"))[getattr(flows, end)] for end in ENDS
-    ]
+        inputs = inputs._replace(offset=inputs.offset.astype(np.float32) + _pair_offsets(model.pair_effects, flows))
+    at = [positions(getattr(model, f"{end}s"), getattr(flows, f"{end}s"))[getattr(flows, end)] for end in ENDS]
     return Pairs(inputs, at[0], at[1], is_open)
 
 
-def setting_of(
-    model: Model, flows: Flows, pairs: Pairs, totals: dict[str, np.ndarray], counted: np.ndarray
-) -> Setting:
+def setting_of(model: Model, flows: Flows, pairs: Pairs, totals: dict[str, np.ndarray], counted: np.ndarray) -> Setting:
     ends = CONSTRAINED[model.constraint]
     sides = tuple(constraint_side(flows, end) for end in ends)
     return Setting(pairs, counted, sides, tuple(totals[end].ravel() for end in ends))
@@ -84,9 +78,7 @@ def log_attraction(
     values: tuple[Leaf, Inputs] = (weights.attraction, inputs)
     if isinstance(attraction, Network):
         values = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), values)
-    effects = (
-        jnp.asarray(weights.origin_effect)[origin] + jnp.asarray(weights.destination_effect)[destination]
-    )
+    effects = jnp.asarray(weights.origin_effect)[origin] + jnp.asarray(weights.destination_effect)[destination]
     return attraction(*values).astype(float) + effects
 
 
@@ -95,9 +87,7 @@ def log_flows(attraction: Attraction, weights: Weights, pairs: Pairs) -> Array:
 
 
 def flows_at(log_flow: Array, effects: PerSide, sides: Sides, totals: PerSide) -> Array:
-    factors = tuple(
-        jnp.where(total > 0, effect, -jnp.inf) for effect, total in zip(effects, totals, strict=True)
-    )
+    factors = tuple(jnp.where(total > 0, effect, -jnp.inf) for effect, total in zip(effects, totals, strict=True))
     return jnp.exp(log_flow + spread(factors, sides))
 
 
@@ -123,7 +113,7 @@ def _effects_given(
     attraction: Attraction, below: int, weights: Weights, pairs: Pairs, problem: Problem
 ) -> tuple[PerSide, Array]:
     inputs = Inputs((), log_flows(attraction, weights, pairs))
-    problem = problem._replace(inputs=inputs, counts=problem.counts.astype(problem.flow.dtype))
+    problem = problem._replace(inputs=inputs)
     state, _ = solve(Newton(LogLinear(), below), supported(problem))
     return state.effects, state.predicted
 
@@ -139,9 +129,7 @@ def effects_given(
 
 
 def check_totals(model: Model, flows: Flows, errors: PerSide) -> None:
-    for end, error in reversed(
-        list(zip(CONSTRAINED[model.constraint], map(np.asarray, errors), strict=True))
-    ):
+    for end, error in reversed(list(zip(CONSTRAINED[model.constraint], map(np.asarray, errors), strict=True))):
         # What a few zones cannot take or place spills over to many, so the smaller group is the cause.
         groups = [np.flatnonzero(missed) for missed in (error < -MARGIN_TOLERANCE, error > MARGIN_TOLERANCE)]
         if groups := [group for group in groups if group.size]:

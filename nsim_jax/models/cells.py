@@ -62,9 +62,7 @@ class Cells:
         return zone_sums(self.counts * self.flow, side.index, side.prior.size)
 
 
-def observed_cells(
-    flows: Flows, inputs: Inputs, observed: np.ndarray, counts: np.ndarray | None = None
-) -> Cells:
+def observed_cells(flows: Flows, inputs: Inputs, observed: np.ndarray, counts: np.ndarray | None = None) -> Cells:
     known = ~np.isnan(observed)
     flow = np.fmax(observed, 0)
     if (closed := inputs.offset < 0).any():

@@ -27,9 +27,9 @@ class Outcome(NamedTuple):
     """What is kept of one replicate's flows on one table."""
 
     effects: PerSide
-    origin: Array
-    destination: Array
-    measures: Array
+    origin: Leaf
+    destination: Leaf
+    measures: Leaf
     """In the order of `MEASURES`."""
     balanced: Array
 
@@ -55,8 +55,7 @@ class Summarise:
         flow = sent.sum()
         # A factor is a total over summed attractions, so this is the trips' mean log-sum.
         log_sums = [
-            jnp.where(t > 0, t * (jnp.log(t) - e), 0).sum()
-            for t, e in zip(table.setting.totals, effects, strict=True)
+            jnp.where(t > 0, t * (jnp.log(t) - e), 0).sum() for t, e in zip(table.setting.totals, effects, strict=True)
         ]
         accessibility = ratio(jnp.array(log_sums).sum(), flow) if log_sums else jnp.log(flow)
         measures = jnp.array([accessibility, ratio((predicted * table.cost).sum(), flow), flow])
@@ -79,9 +78,7 @@ class _Difference:
 
     def __call__(self, settings: tuple[Setting, ...], member: tuple[Weights, PerSide, PerSide]) -> Array:
         base, changed = (
-            flows_at(
-                log_flows(self.attraction, member[0], setting.pairs), effects, setting.sides, setting.totals
-            )
+            flows_at(log_flows(self.attraction, member[0], setting.pairs), effects, setting.sides, setting.totals)
             for setting, effects in zip(settings, member[1:], strict=True)
         )
         return changed - base
@@ -111,9 +108,7 @@ def pair_changes(
     size = min(size, len(cells[0]))
     for start in range(0, len(cells[0]), size):
         taken = [each[start : start + size] for each in cells]
-        blocks = tuple(
-            _block(setting, np.resize(each, size)) for setting, each in zip(settings, taken, strict=True)
-        )
+        blocks = tuple(_block(setting, np.resize(each, size)) for setting, each in zip(settings, taken, strict=True))
         with jax.enable_x64(True):
             changes = map_members(
                 _Difference(model.attraction), blocks, (replicates, *effects), batch_size=batch_size(size, 0)

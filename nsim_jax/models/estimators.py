@@ -17,9 +17,7 @@ def estimate(
     if settings.model in ("gravity", "radiation"):
         return fit_gravity(flows, observed, settings, run, counts)
     if not (observed > 0).any():
-        raise NsimError(
-            f"{flows.source} has no flow above zero to learn from. Name the flow column with --flow."
-        )
+        raise NsimError(f"{flows.source} has no flow above zero to learn from. Name the flow column with --flow.")
     # Imported on use: a gravity fit should not wait for SciPy's sparse matrices or for optax.
     if settings.model == "neural":
         from nsim_jax.models.neural import fit_neural

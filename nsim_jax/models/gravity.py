@@ -60,13 +60,9 @@ def newton_for(flow: np.ndarray, censored_below: int) -> Newton:
     return Newton(LogLinear(), censored_below, wide_range=not modest)
 
 
-def solve(newton: Newton, problem: Problem, spread: Array | float = 1.0) -> tuple[State, Array]:
-    """Maximise from `problem.anchor`. `spread` is each term's, so that convergence is judged free of units."""
-    spread = jnp.broadcast_to(spread, problem.anchor.shape)
-    terms = tuple(term / spread[k] for k, term in enumerate(problem.inputs.terms))
-    problem = problem._replace(inputs=problem.inputs._replace(terms=terms), anchor=problem.anchor * spread)
-    state, converged = converge(newton, problem, newton.init(problem, problem.anchor), _STEPS, _LAST_MOVE)
-    return state._replace(weights=state.weights / spread), converged
+def solve(newton: Newton, problem: Problem) -> tuple[State, Array]:
+    """Maximise from `problem.anchor`, and say whether that converged."""
+    return converge(newton, problem, newton.init(problem, problem.anchor), _STEPS, _LAST_MOVE)
 
 
 class _Solution(NamedTuple):
@@ -80,14 +76,11 @@ class _Solution(NamedTuple):
 
 @partial(jax.jit, static_argnums=0)
 def _estimate(newton: Newton, problem: Problem, clusters: Sides, nested: Array) -> _Solution:
-    idle = sum(
-        ((s.sum(problem.counts * problem.flow) == 0) & (s.sum(problem.counts * 1.0) > 0)).sum()
-        for s in problem.sides
-    )
-    problem = supported(problem._replace(counts=problem.counts.astype(problem.flow.dtype)))
+    given, problem = problem.counts > 0, supported(problem)
+    idle = sum(((t == 0) & side.any(given)).sum() for side, t in zip(problem.sides, problem.totals, strict=True))
     design = stacked(problem.inputs.terms, problem.flow.shape, problem.flow.dtype)
     free, spread = identify(design, problem.counts > 0, problem.sides, jnp.isfinite(problem.penalty))
-    state, converged = solve(newton, problem._replace(penalty=jnp.where(free, 0, jnp.inf)), spread)
+    state, converged = solve(newton, problem._replace(penalty=jnp.where(free, 0, jnp.inf), spread=spread))
     slope, curvature = newton.derivatives(problem, state.predicted)
     variance = covariance(design, slope, curvature, problem.sides, free, clusters, nested)
     return _Solution(state.weights, free, spread, variance, converged, jnp.asarray(idle))
@@ -97,10 +90,10 @@ def _estimate(newton: Newton, problem: Problem, clusters: Sides, nested: Array) 
 class _Replicate:
     newton: Newton
 
-    def __call__(self, shared: tuple[Problem, Array, Resampler], replicate: Array) -> tuple[Array, Array]:
-        problem, spread, resampler = shared
+    def __call__(self, shared: tuple[Problem, Resampler], replicate: Array) -> tuple[Array, Array]:
+        problem, resampler = shared
         counts = resampler.counts(problem.counts.astype(problem.flow.dtype), replicate)
-        state, converged = solve(self.newton, supported(problem._replace(counts=counts)), spread)
+        state, converged = solve(self.newton, supported(problem._replace(counts=counts)))
         return state.weights, converged & (counts * problem.flow).any()
 
 
@@ -113,7 +106,7 @@ def _replicates(
     problem = cells.problem(cells.sides(settings.constraint), penalty, solution.weights)
     weights, converged = map_members(
         _Replicate(newton),
-        (problem, solution.spread, Resampler.of(cells, settings)),
+        (problem._replace(spread=solution.spread), Resampler.of(cells, settings)),
         np.arange(-1, settings.replicates, dtype=np.int32),
         batch_size=batch_size(cells.flow.size, len(penalty)),
         label="Replicates",
@@ -136,9 +129,7 @@ def _clusters(cells: Cells, settings: Settings) -> tuple[Sides, np.ndarray]:
 def _given(terms: list[Term], settings: Settings) -> dict[str, float]:
     names = [term.name for term in terms]
     if unknown := [name for name in settings.fixed if name not in names]:
-        raise NsimError(
-            f"Cannot fix {first_few(unknown)}: the model's terms are {first_few(names, shown=12)}."
-        )
+        raise NsimError(f"Cannot fix {first_few(unknown)}: the model's terms are {first_few(names, shown=12)}.")
     given = {"log(radiation)": 1.0} if settings.model == "radiation" else {}
     return given | {name: float(value) for name, value in settings.fixed.items()}
 
@@ -200,9 +191,7 @@ def fit_gravity(
     )
 
 
-def _findings(
-    terms: list[Term], coefficients: dict[str, float], solution: _Solution, settings: Settings
-) -> list[str]:
+def _findings(terms: list[Term], coefficients: dict[str, float], solution: _Solution, settings: Settings) -> list[str]:
     notes = []
     if dropped := [term.name for term in terms if term.name not in coefficients and term.beyond is None]:
         notes.append(
@@ -210,9 +199,7 @@ def _findings(
             "or it is collinear with earlier ones."
         )
     if solution.idle_zones:
-        notes.append(
-            f"Zones without any flow were set aside, and are predicted as zero: {solution.idle_zones:,}."
-        )
+        notes.append(f"Zones without any flow were set aside, and are predicted as zero: {solution.idle_zones:,}.")
     if not solution.converged:
         notes.append(
             f"The fit did not converge in {_STEPS} steps: some terms or zones tell zero flows from the others "

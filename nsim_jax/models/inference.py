@@ -38,19 +38,17 @@ def covariance(
     """
     used = curvature > 0
     # A zone's only pair is fitted exactly, and counts neither as an observation nor as an effect.
-    for _ in sides:
-        for side in sides:
-            used &= (side.sum(used.astype(slope.dtype)) > 1)[side.index]
-    ones = used.astype(slope.dtype)
-    pairs = ones.sum()
+    for side in sides * len(sides):
+        used &= (side.sum(used.astype(jnp.float32)) > 1)[side.index]
+    pairs = jnp.count_nonzero(used).astype(slope.dtype)
 
     within = _within(design, curvature, sides)
     scores = within * slope
     parameters = free.sum() + (1 if sides else 0)
     for k, side in enumerate(sides):
-        parameters += jnp.where(nested[k], 0, (side.sum(ones) > 0).sum() - 1)
+        parameters += jnp.where(nested[k], 0, side.any(used).sum() - 1)
     if clusters:
-        groups = jnp.array([(cluster.sum(ones) > 0).sum() for cluster in clusters]).min()
+        groups = jnp.array([cluster.any(used).sum() for cluster in clusters]).min()
         meat = sum(gram(sums, sums) for sums in (cluster.sum(scores) for cluster in clusters[:2]))
         if len(clusters) == 3:  # both ends, less the pairs that they share
             meat -= gram(clusters[2].sum(scores), clusters[2].sum(scores))

@@ -11,12 +11,8 @@ from nsim_jax.errors import first_few
 
 def name_pairs(flows: Flows, chosen: np.ndarray) -> str:
     cells = np.flatnonzero(np.broadcast_to(chosen, flows.shape))
-    origin, destination = (
-        np.broadcast_to(i, flows.shape).flat[cells[:5]] for i in (flows.origin, flows.destination)
-    )
-    names = (
-        f"{flows.origins[i]} to {flows.destinations[j]}" for i, j in zip(origin, destination, strict=True)
-    )
+    origin, destination = (np.broadcast_to(i, flows.shape).flat[cells[:5]] for i in (flows.origin, flows.destination))
+    names = (f"{flows.origins[i]} to {flows.destinations[j]}" for i, j in zip(origin, destination, strict=True))
     return first_few(names, len(cells))
 
 

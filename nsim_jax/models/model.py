@@ -23,10 +23,7 @@ def fischer(weights: Array, inputs: Inputs) -> Array:
     Between the fitted pairs the units may cancel, and the attraction then stays just above zero.
     """
     units, (size, cost) = weights.reshape(3, -1), (jnp.clip(term, *INPUT_RANGE) for term in inputs.terms)
-    return (
-        jnp.log(jnp.maximum(product_units(units, size, cost), least_attraction(units, size, cost)))
-        + inputs.offset
-    )
+    return jnp.log(jnp.maximum(product_units(units, size, cost), least_attraction(units, size, cost))) + inputs.offset
 
 
 class Weights(NamedTuple):
@@ -67,10 +64,12 @@ class Model:
     replicates: Weights | None = None
 
     @property
+    def is_network(self) -> bool:
+        return self.kind in ("neural", "paper")
+
+    @property
     def attraction(self) -> Attraction:
-        return (
-            Network(self.width) if self.kind == "neural" else fischer if self.kind == "paper" else LogLinear()
-        )
+        return Network(self.width) if self.kind == "neural" else fischer if self.kind == "paper" else LogLinear()
 
     def check(self) -> None:
         """Raise ValueError where the parts do not fit together: JAX would clamp a wrong index in silence."""

@@ -65,13 +65,9 @@ class _Train:
         def stage(state: State, settings: tuple[Array, Array, Array]) -> tuple[State, tuple]:
             penalty, shrinkage, steps = settings
             sides = tuple(side._replace(prior=side.prior * shrinkage) for side in problem.sides)
-            state = state._replace(damping=1e-3 * (problem.counts * problem.flow).sum())
-            state, _ = converge(
-                self.newton, problem._replace(penalty=penalty, sides=sides), state, steps, 1e-3, 1e-6
-            )
-            shrunken: PerSide = tuple(
-                jnp.where(s.prior > 0, e, 0) for s, e in zip(sides, state.effects, strict=True)
-            )
+            state = state._replace(damping=1e-3 * problem.total)
+            state, _ = converge(self.newton, problem._replace(penalty=penalty, sides=sides), state, steps, 1e-3, 1e-6)
+            shrunken: PerSide = tuple(jnp.where(s.prior > 0, e, 0) for s, e in zip(sides, state.effects, strict=True))
             if self.resampled:
                 return state, (state.weights, shrunken, None)
             log_flow = self.newton.attraction(state.weights, problem.inputs) + spread(state.effects, sides)
@@ -101,9 +97,7 @@ class _Trainer:
 
     def start(self, *stream: int) -> np.ndarray:
         """Gravity with no decay, and units that do not count yet. The penalty pulls a unit back to here."""
-        units = np.random.default_rng([self.settings.seed, *stream]).normal(
-            0, _START_SPREAD, (UNITS, self.width + 2)
-        )
+        units = np.random.default_rng([self.settings.seed, *stream]).normal(0, _START_SPREAD, (UNITS, self.width + 2))
         units[:, 0] = 0
         level = np.log((self.weighted * self.cells.flow).sum() / self.weighted.sum())
         return np.r_[[level * (term.role == "intercept") for term in self.terms], units.ravel()]
@@ -124,9 +118,7 @@ class _Trainer:
                 run=self.run,
             )
 
-    def through_stages(
-        self, fold: int, replicate: int, start: np.ndarray, shrinkage: float, last: int
-    ) -> _Course:
+    def through_stages(self, fold: int, replicate: int, start: np.ndarray, shrinkage: float, last: int) -> _Course:
         stages = np.arange(len(STAGE_UNITS))
         penalty = np.array([self.penalty(stage) for stage in range(len(stages))])
         steps = np.where(stages <= last, STAGE_STEPS, 0)
@@ -140,8 +132,7 @@ class _Trainer:
             np.r_[8, np.ones(len(SHRINKAGES) - 1, int)],
         )
         courses = [
-            _Course(fold, -1, self.start(0, fold), penalty, np.array(SHRINKAGES), steps)
-            for fold in range(FOLDS)
+            _Course(fold, -1, self.start(0, fold), penalty, np.array(SHRINKAGES), steps) for fold in range(FOLDS)
         ]
         log_flow = self.train(courses, "Zone effects")[2]
         return float(np.exp(plausibility(self.folds.losses(log_flow[None])) @ np.log(SHRINKAGES)))
@@ -150,10 +141,7 @@ class _Trainer:
         """Each network's effects at its own stage, with a zero for new zones."""
         chosen = [np.asarray(effects)[np.arange(len(stages)), stages] for effects in by_side]
         hard = CONSTRAINED[self.settings.constraint]
-        return [
-            np.pad(e[:, :0] if end in hard else e, ((0, 0), (0, 1)))
-            for end, e in zip(ENDS, chosen, strict=True)
-        ]
+        return [np.pad(e[:, :0] if end in hard else e, ((0, 0), (0, 1))) for end, e in zip(ENDS, chosen, strict=True)]
 
 
 def _spread_over(chances: np.ndarray, count: int, seed: int) -> np.ndarray:
@@ -194,8 +182,7 @@ def fit_neural(
     starts = int(np.clip(100_000 // cells.flow.size, 1, 3))
     last = len(STAGE_UNITS) - 1 if folds.enough else 0
     courses = [
-        trainer.through_stages(k % FOLDS, -1, trainer.start(1, k), shrinkage, last)
-        for k in range(starts * FOLDS)
+        trainer.through_stages(k % FOLDS, -1, trainer.start(1, k), shrinkage, last) for k in range(starts * FOLDS)
     ]
     networks, effects, log_flow = trainer.train(courses, "Networks")
     chances = np.eye(len(STAGE_UNITS))[0]
@@ -209,21 +196,14 @@ def fit_neural(
     notes.append(_describe(stages, shrinkage, folds, settings))
 
     zones: dict[str, Any] = {
-        f"{end}s": [] if end in CONSTRAINED[settings.constraint] else list(getattr(flows, f"{end}s"))
-        for end in ENDS
+        f"{end}s": [] if end in CONSTRAINED[settings.constraint] else list(getattr(flows, f"{end}s")) for end in ENDS
     }
-    model = Model(
-        "neural", settings.constraint, tuple(terms), weights, width, settings.censored_below, **zones
-    )
+    model = Model("neural", settings.constraint, tuple(terms), weights, width, settings.censored_below, **zones)
     if settings.replicates:
         stages = _spread_over(chances, settings.replicates, settings.seed)
-        courses = [
-            trainer.through_stages(FOLDS, k, trainer.start(2, k), shrinkage, s) for k, s in enumerate(stages)
-        ]
+        courses = [trainer.through_stages(FOLDS, k, trainer.start(2, k), shrinkage, s) for k, s in enumerate(stages)]
         networks, effects, _ = trainer.train(courses, "Replicates", resampled=True)
-        model = replace(
-            model, replicates=Weights(networks[:, -1].astype(float), *trainer.effects(effects, stages))
-        )
+        model = replace(model, replicates=Weights(networks[:, -1].astype(float), *trainer.effects(effects, stages)))
     if not cells.all_zones and settings.constraint != "double":
         model = with_exact_effects(model, flows, observed, counts, shrinkage, unit)
     model = calibrate(model, flows, cells, unit, settings.pair_effects and folds.enough, notes)
@@ -240,4 +220,6 @@ def _describe(stages: np.ndarray, shrinkage: float, folds: Folds, settings: Sett
         else f", and a prior for zone effects worth {shrinkage:.2g} of the mean zone's flow"
     )
     sizes = f"{units.min()} to {units.max()}" if np.ptp(units) else str(units[0])
-    return f"Validation on held-out {folds.end}s chose an average of {len(stages)} networks with {sizes} units{effects}."
+    return (
+        f"Validation on held-out {folds.end}s chose an average of {len(stages)} networks with {sizes} units{effects}."
+    )

@@ -10,20 +10,14 @@ from nsim_jax.models.settings import Settings
 from nsim_jax.models.terms import SIZES, Term, floored, named_terms, raw_values, role_term, set_aside
 
 
-def neural_terms(
-    flows: Flows, settings: Settings, observed: np.ndarray, notes: list[str]
-) -> tuple[list[Term], int]:
+def neural_terms(flows: Flows, settings: Settings, observed: np.ndarray, notes: list[str]) -> tuple[list[Term], int]:
     """The terms, the logged cost first, and how many of them feed the units. Categories stay log-linear."""
-    logged = [role_term(flows, "cost")] + [
-        role_term(flows, role) for role in SIZES if getattr(flows, f"{role}_name")
-    ]
+    logged = [role_term(flows, "cost")] + [role_term(flows, role) for role in SIZES if getattr(flows, f"{role}_name")]
     for k, term in enumerate(logged):
         raw = raw_values(term, flows)
         costed = flows.possible if flows.intrazonal is None else flows.possible & ~flows.intrazonal
         # A size of zero closes a zone, unless its flows say otherwise.
-        if ((raw == 0) & (costed if term.role == "cost" else observed > 0)).any() and not (
-            (raw < 0) & costed
-        ).any():
+        if ((raw == 0) & (costed if term.role == "cost" else observed > 0)).any() and not ((raw < 0) & costed).any():
             logged[k] = floored(term, flows)
             notes.append(f"Where {term.column} is zero, its logarithm is that of {logged[k].floor:g}.")
     feeding = [logged[0], role_term(flows, "cost", log=False), *logged[1:]]

@@ -62,9 +62,7 @@ def _evidence(
     slack = 0.3 * np.median(cells.flow[used & (cells.flow > 0)])
 
     def matrices(weight: np.ndarray | float) -> list[sparse.csr_array]:
-        return [
-            sparse.csr_array((x * weight, (origin, destination)), (zones, zones)) for x in (flow, predicted)
-        ]
+        return [sparse.csr_array((x * weight, (origin, destination)), (zones, zones)) for x in (flow, predicted)]
 
     near = _nearness(origin, destination, cost, zones)
     plain = matrices(1.0)
@@ -76,18 +74,13 @@ def _evidence(
     ]
 
 
-def calibrate(
-    model: Model, flows: Flows, cells: Cells, unit: float, pair_effects: bool, notes: list[str]
-) -> Model:
+def calibrate(model: Model, flows: Flows, cells: Cells, unit: float, pair_effects: bool, notes: list[str]) -> Model:
     """Add pair effects where origins and destinations are the same places, and set the level of the flows."""
     pair_effects &= flows.same_zones and min(len(flows.origins), len(flows.destinations)) >= 6
     if not pair_effects and model.constraint != "none":
         return model
     shape, total = cells.flow.shape, (cells.counts * cells.flow).sum()
-    at = [
-        cells.zones[end].index if getattr(model, f"{end}s") else np.zeros((1,) * len(shape), int)
-        for end in ENDS
-    ]
+    at = [cells.zones[end].index if getattr(model, f"{end}s") else np.zeros((1,) * len(shape), int) for end in ENDS]
     with jax.enable_x64(True):
         offset = _log_attraction(model.attraction, model.weights, cells.inputs, *at)
 
@@ -98,17 +91,13 @@ def calibrate(
             cells.sides(model.constraint), penalty, np.zeros(4)
         )
         with jax.enable_x64(True):
-            weights, predicted = map(
-                np.asarray, _regress(newton_for(cells.flow, model.censored_below), problem)
-            )
+            weights, predicted = map(np.asarray, _regress(newton_for(cells.flow, model.censored_below), problem))
         return weights, predicted / np.where(cells.counts > 0, cells.counts, 1)
 
     weights, predicted = regress([np.zeros(shape)] * 3, np.zeros(3, bool))
     if pair_effects:
         zones = flows.origins.union(flows.destinations)
-        origin, destination = (
-            zones.get_indexer(getattr(flows, f"{end}s"))[cells.zones[end].index] for end in ENDS
-        )
+        origin, destination = (zones.get_indexer(getattr(flows, f"{end}s"))[cells.zones[end].index] for end in ENDS)
         flow = expected_if_censored(cells.flow, predicted, model.censored_below)
         evidence = _evidence(cells, (origin, destination), len(zones), flow, predicted)
         origin, destination = (np.broadcast_to(x, shape).ravel() for x in (origin, destination))
@@ -120,9 +109,7 @@ def calibrate(
         effect = sparse.coo_array(sum(w * matrix for w, matrix in zip(weights[1:], evidence, strict=True)))
         kept = abs(effect.data) > _NEGLIGIBLE
         row, column = (x[kept].astype(np.int32) for x in effect.coords)
-        model = replace(
-            model, pair_effects=PairEffects(list(zones), row, column, effect.data[kept].astype(np.float32))
-        )
+        model = replace(model, pair_effects=PairEffects(list(zones), row, column, effect.data[kept].astype(np.float32)))
         notes.append(
             f"Pair effects weigh the return flow's residual by {weights[1]:.2f} and those of neighbouring origins "
             f"by {weights[2]:.2f}."
@@ -134,9 +121,7 @@ def calibrate(
         is_intercept = np.arange(each.attraction.shape[-1]) == len(model.terms) - 1
         return each._replace(attraction=each.attraction + is_intercept * (weights[0] + np.log(unit)))
 
-    return replace(
-        model, weights=levelled(model.weights), replicates=model.replicates and levelled(model.replicates)
-    )
+    return replace(model, weights=levelled(model.weights), replicates=model.replicates and levelled(model.replicates))
 
 
 def _sorted(matrix: sparse.csr_array) -> sparse.csr_array:

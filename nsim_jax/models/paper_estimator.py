@@ -37,9 +37,7 @@ def _search(
     for role, (low, high) in zip(("destination_size", "cost"), found.scaling, strict=True):
         at_low, above = (float(np.asarray(scale_input(x, low, high))) for x in (low, high + (high == low)))
         scale = float((high - low) / (above - at_low)) or 1.0
-        terms.append(
-            replace(role_term(flows, role, log=False), centre=float(low) - at_low * scale, scale=scale)
-        )
+        terms.append(replace(role_term(flows, role, log=False), centre=float(low) - at_low * scale, scale=scale))
     return [
         Estimate(
             Model("paper", "origin", tuple(terms), Weights.without_effects(weights.ravel())),
@@ -51,9 +49,7 @@ def _search(
     ]
 
 
-def fit_on_samples(
-    flows: Flows, settings: Settings, samples: Iterable[Samples], run: RunOptions
-) -> list[Estimate]:
+def fit_on_samples(flows: Flows, settings: Settings, samples: Iterable[Samples], run: RunOptions) -> list[Estimate]:
     known = ~np.isnan(flows.observed())
     return _search(flows, settings, ((each.train[known], each.validation[known]) for each in samples), run)
 
@@ -62,18 +58,14 @@ def fit_paper_model(flows: Flows, observed: np.ndarray, settings: Settings, run:
     """Train on three quarters of the pairs and stop on the rest. Replicates are the paper's own."""
     pairs = int(np.count_nonzero(~np.isnan(observed)))
     if pairs < 4:
-        raise NsimError(
-            f"{flows.source} has {pairs} pairs with flows; the paper's early stopping takes at least 4."
-        )
+        raise NsimError(f"{flows.source} has {pairs} pairs with flows; the paper's early stopping takes at least 4.")
     held = np.random.default_rng(settings.seed).permutation(pairs) < pairs // 4
     drawn = (bootstrap(pairs, settings.seed, k)[:2] for k in range(settings.replicates))
     first, *others = _search(flows, settings, [(~held, held), *drawn], run)
     notes = [f"The search ended with the status {first.status}."] * (first.status != "early_stop")
     if not others:
         return first._replace(notes=notes)
-    notes.append(
-        "Each replicate trains on half the pairs, as in the paper, so the intervals err on the wide side."
-    )
+    notes.append("Each replicate trains on half the pairs, as in the paper, so the intervals err on the wide side.")
     replicates = Weights.without_effects(np.array([each.model.weights.attraction for each in others]))
     statuses = tuple("converged" if each.status == "early_stop" else each.status for each in others)
     return first._replace(model=replace(first.model, replicates=replicates), notes=notes, statuses=statuses)

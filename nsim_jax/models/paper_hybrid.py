@@ -24,11 +24,7 @@ class Guarded(Exact):
 
     def train(self, weights: Weights) -> Array:
         log_share = jnp.log(jnp.where(self.table.possible, shares(weights, self.table), 1))
-        return (
-            super().train(weights)
-            - (self._barrier() * log_share).sum()
-            + RIDGE * (weights[:2] ** 2).sum() / 2
-        )
+        return super().train(weights) - (self._barrier() * log_share).sum() + RIDGE * (weights[:2] ** 2).sum() / 2
 
     def derivatives(self, weights: Weights) -> tuple[Array, Array]:
         """The gradient of `train` and its Fisher information, from the slopes of each pair's log share."""
@@ -40,9 +36,7 @@ class Guarded(Exact):
         summed = (attraction * table.possible).sum(1, keepdims=True)
         predicted, barrier = attraction / summed * table.total[:, None], self._barrier()
         root = jnp.sqrt(self.sample.train * predicted + barrier)
-        residual = (self.sample.train * (predicted - table.flow) - barrier) / jnp.where(
-            table.possible, root, 1
-        )
+        residual = (self.sample.train * (predicted - table.flow) - barrier) / jnp.where(table.possible, root, 1)
 
         # The exponents' slopes lack their factor gamma here: it is cheaper to apply to the sums.
         mean_slopes = jnp.einsum("aij,hij->ahi", factors / summed, units, precision=EXACT)

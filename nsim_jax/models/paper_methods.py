@@ -33,9 +33,7 @@ class Found(NamedTuple):
 
 @partial(jax.jit, static_argnums=3)
 def _starts(seed: Array, replicates: Array, draw: Array, hidden: int) -> Array:
-    return jax.lax.map(
-        lambda replicate: initial_weights(step_key(seed, replicate, -draw), hidden), replicates
-    )
+    return jax.lax.map(lambda replicate: initial_weights(step_key(seed, replicate, -draw), hidden), replicates)
 
 
 def _found(track: Track, stage: Search) -> Found:
@@ -70,9 +68,7 @@ class Task:
 
     def search(self, stage: Search, weights: np.ndarray, objective: Any = None) -> Track:
         steps_per_call = _PAIR_STEPS_PER_CALL // self.table.flow.size * stage.block // Alopex.block + 1
-        limits = Limits(
-            np.uint32(self.seed), self.patience, self.max_steps, _MARKS * stage.block, steps_per_call
-        )
+        limits = Limits(np.uint32(self.seed), self.patience, self.max_steps, _MARKS * stage.block, steps_per_call)
         objective = objective or (Exact if self.table.basis is None else Interpolated)
         how: dict[str, Any] = {"batch_size": self.batch_size, "label": self.label, "run": self.run}
         return run_search(stage, objective, self.table, self.members, weights, limits, **how)

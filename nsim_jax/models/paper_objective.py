@@ -52,9 +52,7 @@ def admissible(weights: Weights, table: Table) -> Bool[Array, ""]:
     """Whether every predicted flow is safely positive, as it also is when all attractions are negative."""
     attraction = product_units(weights, table.size, table.distance)
     sign = jnp.sign(jnp.where(table.possible, attraction, 0).sum())
-    return (
-        (sign * attraction > least_attraction(weights, table.size, table.distance)) | ~table.possible
-    ).all()
+    return ((sign * attraction > least_attraction(weights, table.size, table.distance)) | ~table.possible).all()
 
 
 class Exact:
@@ -76,9 +74,7 @@ class Exact:
         return jnp.where(positive, self._loss(weights, self.sample.validation), jnp.inf)
 
     def exact_validation(self, weights: Weights) -> Array:
-        return jnp.where(
-            admissible(weights, self.table), self._loss(weights, self.sample.validation), jnp.inf
-        )
+        return jnp.where(admissible(weights, self.table), self._loss(weights, self.sample.validation), jnp.inf)
 
 
 class Interpolated(Exact):

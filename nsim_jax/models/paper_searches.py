@@ -21,9 +21,7 @@ class Gradient:
     def draw(self, key: Array, state: gradient.State) -> None:
         return None
 
-    def move(
-        self, drawn: None, state: gradient.State, objective: Objective, step_size: Array
-    ) -> gradient.State:
+    def move(self, drawn: None, state: gradient.State, objective: Objective, step_size: Array) -> gradient.State:
         return gradient.step(None, state, objective.train, step_size, self.rule)
 
 

@@ -68,9 +68,7 @@ def check_whole(option: str, value: object, least: int, most: int) -> None:
         raise NsimError(f"{option} is {value!r}; give a whole number from {least:,} to {most:,}.")
 
 
-def check_settings(
-    method: str, hidden: int, step: ArrayLike | None, seed: int, patience: int, max_steps: int
-) -> None:
+def check_settings(method: str, hidden: int, step: ArrayLike | None, seed: int, patience: int, max_steps: int) -> None:
     check_choice("method", method, METHODS)
     check_whole("hidden", hidden, 1, MOST_HIDDEN)
     check_whole("seed", seed, 0, 2**32 - 1)
@@ -78,6 +76,4 @@ def check_settings(
     check_whole("max_steps", max_steps, 1, 10**9)
     sizes = np.asarray(1 if step is None else step)
     if sizes.dtype.kind not in "fiu" or not (np.isfinite(sizes) & (sizes > 0)).all():
-        raise NsimError(
-            f"step is {step!r}; give a number above zero, such as 1e-5 for gradient or 0.01 for alopex."
-        )
+        raise NsimError(f"step is {step!r}; give a number above zero, such as 1e-5 for gradient or 0.01 for alopex.")

@@ -42,9 +42,7 @@ def raw_inputs(flows: Flows) -> tuple[np.ndarray, np.ndarray]:
             "Name its column with --size."
         )
     if flows.cost_name is None:
-        raise NsimError(
-            f"The paper's model needs a distance, and {flows.source} has none. Name it with --cost."
-        )
+        raise NsimError(f"The paper's model needs a distance, and {flows.source} has none. Name it with --cost.")
     if flows.covariates:
         raise NsimError("The paper's model takes size and distance alone. Leave out --covariate.")
     if flows.intrazonal is not None:
@@ -86,9 +84,7 @@ def lay_out(flows: Flows, replicates: int = 1) -> Layout:
 
     raw = [at_known(values) for values in inputs]
     scaling = np.array([[values.min(), values.max()] for values in raw])
-    size, distance = (
-        cells(scale_input(x, *span), INPUT_RANGE[0]) for x, span in zip(raw, scaling, strict=True)
-    )
+    size, distance = (cells(scale_input(x, *span), INPUT_RANGE[0]) for x, span in zip(raw, scaling, strict=True))
     unit = float(flow[known].sum() / TOTAL_FLOW)
     possible, observed = cells(True, False), cells(flow[known] / unit, 0.0)
     if ((size == size.max(0)) | ~possible).all():

@@ -52,9 +52,7 @@ def scored(model: Model, observed: np.ndarray) -> np.ndarray:
     return observed > 0 if model.censored_below else ~np.isnan(observed)
 
 
-def measure(
-    flows: Flows, observed: np.ndarray, predicted: np.ndarray, counts: np.ndarray
-) -> dict[str, float]:
+def measure(flows: Flows, observed: np.ndarray, predicted: np.ndarray, counts: np.ndarray) -> dict[str, float]:
     with jax.enable_x64(True):
         scores = _measure(np.fmax(observed, 0), predicted, cost_of(flows), counts)
     order = ("klic", "cpc", "srmse", "r2", "deviance", "mean_cost_observed", "mean_cost_predicted")
@@ -63,9 +61,7 @@ def measure(
 
 def input_ranges(model: Model, flows: Flows, used: np.ndarray) -> dict[str, list[float]]:
     ranges = {}
-    measured = {
-        t.column: t for t in model.terms if t.role in ("cost", "covariate", *SIZES) and t.level is None
-    }
+    measured = {t.column: t for t in model.terms if t.role in ("cost", "covariate", *SIZES) and t.level is None}
     for column, term in measured.items():
         values = np.broadcast_to(raw_values(term, flows), flows.shape)
         taken = used & ~flows.intrazonal if term.role == "cost" and flows.intrazonal is not None else used
@@ -83,9 +79,7 @@ def profile_of(model: Model, flows: Flows) -> Profile:
     weight = used
     if np.nansum(sums.origin) > 0:
         observed = observed_flows(flows, model.censored_below)
-        setting = setting_of(
-            model, flows, pairs, {end: np.nan_to_num(getattr(sums, end)) for end in ENDS}, known
-        )
+        setting = setting_of(model, flows, pairs, {end: np.nan_to_num(getattr(sums, end)) for end in ENDS}, known)
         predicted = predicted_flows(model, flows, setting)
         scores = measure(flows, observed, predicted, scored(model, observed))
         totals, used, weight = Totals.of(flows, predicted, known), known & used, np.fmax(observed, 0)

@@ -44,15 +44,11 @@ def elasticities(model: Model, weights: Weights, trips: np.ndarray) -> dict[str,
             continue
         # Cost and size give an elasticity even where they enter without a logarithm.
         proportional = not term.log and term.role not in ("covariate", "intrazonal")
-        change = variants.setdefault(
-            f"log({term.column})" if proportional else term.name, np.zeros_like(trips)
-        )
+        change = variants.setdefault(f"log({term.column})" if proportional else term.name, np.zeros_like(trips))
         change[k] = trips[k] + term.centre / term.scale if proportional else 1 / term.scale
     if not variants:
         return {}
     steps = np.stack(list(variants.values()), 1) * _STEP
     steps /= (length := np.maximum(abs(steps).max((0, 2)) / _STEP, 1e-300))[:, None]
-    up, down = np.split(
-        _mean_log_attraction(model, weights, trips[:, None] + np.hstack([steps, -steps])), 2, 1
-    )
+    up, down = np.split(_mean_log_attraction(model, weights, trips[:, None] + np.hstack([steps, -steps])), 2, 1)
     return dict(zip(variants, ((up - down) * length / (2 * _STEP)).T, strict=True))

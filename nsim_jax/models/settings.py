@@ -56,9 +56,7 @@ class Settings:
         if self.model not in ("gravity", "radiation") and (self.fixed or self.origin_decay):
             raise NsimError("Fixed coefficients and origin-specific decay need --model gravity.")
         if self.model == "paper" and (self.constraint != "origin" or self.censored_below or self.cluster):
-            raise NsimError(
-                "The paper's model is origin-constrained, and takes neither censoring nor clusters."
-            )
+            raise NsimError("The paper's model is origin-constrained, and takes neither censoring nor clusters.")
         for name, value in self.fixed.items():
             if not isinstance(value, Real) or not np.isfinite(float(value)):
                 raise NsimError(f"The fixed coefficient of {name} is {value!r}; give a finite number.")

@@ -161,9 +161,7 @@ def evaluate(terms: Sequence[Term], flows: Flows) -> Inputs:
         columns.append(values)
     own = {term.origin for term in terms} - {None}
     if own and (new := [code for code in flows.origins if code not in own]):
-        raise NsimError(
-            f"The model has a decay for each origin, and none for {first_few(new)}. Fit one decay for all."
-        )
+        raise NsimError(f"The model has a decay for each origin, and none for {first_few(new)}. Fit one decay for all.")
     return Inputs(tuple(columns), offset)
 
 

@@ -22,17 +22,13 @@ def rough_flows(cells: Cells, cost: np.ndarray) -> np.ndarray:
         f(np.broadcast_to(cost, taken.shape), where=taken, initial=at)
         for f, at in ((np.min, np.inf), (np.max, -np.inf))
     )
-    band = np.broadcast_to(
-        np.clip((cost - low) * (15.99 / (high - low or 1)), 0, 15).astype(np.int8), taken.shape
-    )
+    band = np.broadcast_to(np.clip((cost - low) * (15.99 / (high - low or 1)), 0, 15).astype(np.int8), taken.shape)
     seen, expected = (np.bincount(band.ravel(), (cells.counts * x).ravel(), 16) for x in (cells.flow, rough))
     rough *= ((seen + 1e-4 * seen.sum()) / (expected + 1e-4 * expected.sum()))[band]
     return rough
 
 
-def _priority_sample(
-    importance: np.ndarray, size: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def _priority_sample(importance: np.ndarray, size: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """The items taken, and the chance of each (Duffield, Lund and Thorup, 2007)."""
     priority = importance / (1 - rng.random(importance.size, np.float32))
     order = np.argpartition(priority, -size - 1)[-size - 1 :]
@@ -62,9 +58,7 @@ def thinned(cells: Cells, rough: np.ndarray, seed: int) -> tuple[Cells, np.ndarr
     importance /= (root * zone_chance)[zone]
     chosen, chance = _priority_sample(importance.ravel(), size, rng)
 
-    inputs, flow, counts, rough, zone = take(
-        (cells.inputs, cells.flow, cells.counts, rough, zone), shape, chosen
-    )
+    inputs, flow, counts, rough, zone = take((cells.inputs, cells.flow, cells.counts, rough, zone), shape, chosen)
     groups, zones = (
         {end: side._replace(index=take(side.index, shape, chosen)) for end, side in sides.items()}
         for sides in (cells.groups, cells.zones)

@@ -30,11 +30,7 @@ class Totals(NamedTuple):
         return cls(list(flows.periods), list(flows.origins), list(flows.destinations), sent, received)
 
     def aligned(self, flows: Flows, end: str) -> np.ndarray:
-        period = (
-            positions(self.periods, flows.periods)
-            if len(self.periods) > 1
-            else np.zeros(len(flows.periods), int)
-        )
+        period = positions(self.periods, flows.periods) if len(self.periods) > 1 else np.zeros(len(flows.periods), int)
         zone = positions(getattr(self, f"{end}s"), getattr(flows, f"{end}s"))
         return np.pad(getattr(self, end), (0, 1), constant_values=np.nan)[np.ix_(period, zone)]
 
@@ -100,11 +96,7 @@ def resolve(
         if end not in ends and getattr(flows, f"{end}_total") is not None:
             notes.append(f"{end}_total is not used: the model does not constrain {end}s.")
     sums, known = None, flows.possible
-    if (
-        use_flows
-        and flows.row_flow is not None
-        and any(t is None or np.isnan(t).any() for t in stated.values())
-    ):
+    if use_flows and flows.row_flow is not None and any(t is None or np.isnan(t).any() for t in stated.values()):
         sums, known = flow_sums(model, flows, pairs)
 
     totals, whole = {}, np.zeros((1,) * len(flows.shape), bool)

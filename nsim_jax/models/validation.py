@@ -46,18 +46,14 @@ class Folds:
     def losses(self, log_flow: np.ndarray) -> np.ndarray:
         """Each candidate's loss on each held-out zone, from log flows `(starts, folds, candidates, *cells)`."""
         averaged = log_flow.mean(0)
-        return np.array(
-            [self._zone_losses(np.choose(self.of_cell, averaged[:, k])) for k in range(averaged.shape[1])]
-        )
+        return np.array([self._zone_losses(np.choose(self.of_cell, averaged[:, k])) for k in range(averaged.shape[1])])
 
     def _zone_losses(self, log_flow: np.ndarray) -> np.ndarray:
         cells, group, zone = self.cells, self.cells.groups[self.end], self.cells.zones[self.end]
         index, below = group.index, self.censored_below
         log_flow = np.where(cells.counts > 0, log_flow.astype(float), -np.inf)
         predicted, flow = np.exp(np.maximum(log_flow - log_flow.max(), -300)), cells.flow
-        for _ in range(
-            10 if below else 1
-        ):  # censored totals are found by turns with the flows that they hide
+        for _ in range(10 if below else 1):  # censored totals are found by turns with the flows that they hide
             total, summed = (zone_sums(cells.counts * x, index, group.prior.size) for x in (flow, predicted))
             predicted = predicted * (total / np.maximum(summed, 1e-300))[index]
             flow = expected_if_censored(cells.flow, predicted, below)

@@ -25,9 +25,7 @@ def with_exact_effects(
     model: Model, flows: Flows, observed: np.ndarray, counts: np.ndarray | None, shrinkage: float, unit: float
 ) -> Model:
     """Estimate the effects again from all pairs, after a sample that left zones out."""
-    bare = replace(
-        model, weights=Weights.without_effects(model.weights.attraction), origins=[], destinations=[]
-    )
+    bare = replace(model, weights=Weights.without_effects(model.weights.attraction), origins=[], destinations=[])
     pairs = pairs_of(bare, flows)
     cells = observed_cells(flows, pairs.inputs, observed / unit, counts)
     sides = shrunken_sides(cells, model.constraint, shrinkage * (cells.counts * cells.flow).sum())
@@ -38,10 +36,6 @@ def with_exact_effects(
     ]
 
     def moved(weights: Weights) -> Weights:
-        return Weights(
-            weights.attraction, weights.origin_effect + moves[0], weights.destination_effect + moves[1]
-        )
+        return Weights(weights.attraction, weights.origin_effect + moves[0], weights.destination_effect + moves[1])
 
-    return replace(
-        model, weights=moved(model.weights), replicates=model.replicates and moved(model.replicates)
-    )
+    return replace(model, weights=moved(model.weights), replicates=model.replicates and moved(model.replicates))

@@ -78,9 +78,7 @@ class Canvas:
         """Areas are in proportion to `values`."""
         places, scale = self._at("destination", destinations), 130 / abs(values[0])
         style: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.4, "rasterized": len(values) > 100}
-        self.ax.scatter(
-            places[:, 0], places[:, 1], scale * abs(values), _colours(values), zorder=2.5, **style
-        )
+        self.ax.scatter(places[:, 0], places[:, 1], scale * abs(values), _colours(values), zorder=2.5, **style)
         self._drawn.append((places, abs(values)))
         for (text, value), colour in zip(keys.items(), _colours([*keys.values()]), strict=True):
             size = (scale * abs(value)) ** 0.5
@@ -109,17 +107,11 @@ class Canvas:
         for zone, place in zip(zones, self._at("destination", zones), strict=True):
             text = label(zone, _NAME_LENGTH)
             room = self._extent * np.array([0.06 + 0.025 * len(text), 0.09])
-            if (
-                len(named) < _MOST_NAMES
-                and np.isfinite(place).all()
-                and (abs(named - place) > room).any(1).all()
-            ):
+            if len(named) < _MOST_NAMES and np.isfinite(place).all() and (abs(named - place) > room).any(1).all():
                 named = np.vstack([named, place])
                 box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.6}
                 style: dict[str, Any] = {"ha": "center", "fontsize": "small", "color": INK, "bbox": box}
-                self.ax.annotate(text, place, (0, 6), textcoords="offset points", **style).set_in_layout(
-                    False
-                )
+                self.ax.annotate(text, place, (0, 6), textcoords="offset points", **style).set_in_layout(False)
 
     def legend(self, title: str) -> Axes:
         where: dict[str, Any] = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "ncols": 2}

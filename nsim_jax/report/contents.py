@@ -109,13 +109,9 @@ def _comparison(result: Comparison, fit: Fit | None = None) -> Contents:
     caption = "A grey line joins the models' scores on one sample. Under each name is its mean."
     pictures = [Picture("Scores on held-out flows", caption, partial(plots.comparison, result))]
     if len(result.differences):
-        caption = (
-            "Where an interval stays right of zero, that model is worse than the best by more than chance."
-        )
+        caption = "Where an interval stays right of zero, that model is worse than the best by more than chance."
         pictures.append(Picture("Distance from the best model", caption, partial(plots.differences, result)))
-    return Contents(
-        "Model comparison", pictures, {"Comparison": result.settings, "Table": _table(result.flows)}
-    )
+    return Contents("Model comparison", pictures, {"Comparison": result.settings, "Table": _table(result.flows)})
 
 
 def _legend_below(plot: Callable[..., Axes], result: Reproduction, ax: Axes) -> None:
@@ -206,7 +202,5 @@ def _sites(result: Sites, fit: Fit | None = None) -> Contents:
     ]
     shown = result.taken.head(_SITES_SHOWN)
     losers = pd.DataFrame({"site": shown.index, "largest takings": np.array(shown.apply(_losers, axis=1))})
-    own = Contents(
-        "Ranked sites", pictures, {"Ranking": {"level": result.level}}, {"What each site takes": losers}
-    )
+    own = Contents("Ranked sites", pictures, {"Ranking": {"level": result.level}}, {"What each site takes": losers})
     return _with_model(own, result, fit)

@@ -27,9 +27,7 @@ def plot_error(axes: Axes, trace: Prediction, y: np.ndarray) -> Axes:
     measured = _root_mean_squares(errors, starts)
     axes.plot(starts + 1, measured, label="measured")
     axes.plot(starts + 1, _root_mean_squares(np.asarray(trace.std), starts), "--", label="expected")
-    axes.set(
-        xlabel="row", ylabel=f"RMSE over {width:,} rows", yscale="log" if (measured > 0).any() else "linear"
-    )
+    axes.set(xlabel="row", ylabel=f"RMSE over {width:,} rows", yscale="log" if (measured > 0).any() else "linear")
     axes.legend(frameon=False)
     return axes
 
@@ -51,9 +49,7 @@ def plot_network(axes: Axes, model: ICERegressor, x: np.ndarray, network: int = 
     (line,) = axes.plot(x, value, label="prediction")
     axes.fill_between(x, value - 2 * std, value + 2 * std, color=line.get_color(), alpha=0.2, linewidth=0)
     centres = model.prototypes(network)
-    axes.plot(
-        centres[:, 0], model.predict(centres), "o", color=line.get_color(), markersize=4, label="prototypes"
-    )
+    axes.plot(centres[:, 0], model.predict(centres), "o", color=line.get_color(), markersize=4, label="prototypes")
     return axes
 
 

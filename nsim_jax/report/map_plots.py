@@ -53,9 +53,7 @@ def flow_map(source: Any, *, lines: int = 300, zoom: bool = True, ax: Axes | Non
     if zoom:
         canvas.zoom()
     canvas.names(pairs.groupby("destination")["flow"].sum().sort_values(ascending=False).index)
-    return canvas.legend(
-        f"The {len(flow):,} largest pairs: {flow.sum() / values.sum():.0%} of the flow between zones"
-    )
+    return canvas.legend(f"The {len(flow):,} largest pairs: {flow.sum() / values.sum():.0%} of the flow between zones")
 
 
 def _extremes(noun: str, change: np.ndarray) -> dict[str, float]:

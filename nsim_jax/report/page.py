@@ -57,9 +57,7 @@ def _svg_address(draw: Callable[..., Any]) -> str:
 def _cells(column: pd.Series) -> list[str]:
     if pd.api.types.is_float_dtype(column):
         return [f"{value:,.0f}" if 1e3 <= abs(value) < 1e4 else number(value) for value in column]
-    return [
-        f"{value:,}" if isinstance(value, int) else "" if pd.isna(value) else str(value) for value in column
-    ]
+    return [f"{value:,}" if isinstance(value, int) else "" if pd.isna(value) else str(value) for value in column]
 
 
 def _heading(name: str) -> str:

@@ -32,9 +32,7 @@ def _rows(ax: Axes, labels: Iterable[str]) -> np.ndarray:
     return np.arange(len(names))
 
 
-def _bars(
-    ax: Axes, labels: Iterable[str], values: Any, what: str, band: Any = None, level: float = 0
-) -> Axes:
+def _bars(ax: Axes, labels: Iterable[str], values: Any, what: str, band: Any = None, level: float = 0) -> Axes:
     rows = _rows(ax, labels)
     ax.barh(rows, values, 0.66, color=[BLUE if value >= 0 else ORANGE for value in values], alpha=0.75)
     ax.axvline(0, color=INK, linewidth=0.8)
@@ -51,9 +49,7 @@ def comparison(result: Comparison, *, ax: Axes | None = None) -> Axes:
     scores = result.replicates.pivot(index="model", columns="replicate", values="klic_test")
     scores = scores.loc[table["model"]].to_numpy()
     scores = np.where(np.isfinite(scores), scores, np.nan)
-    rows = _rows(
-        ax, (f"{label(name)}\n{mean:.4f}" for name, mean in zip(table["model"], table["klic"], strict=True))
-    )
+    rows = _rows(ax, (f"{label(name)}\n{mean:.4f}" for name, mean in zip(table["model"], table["klic"], strict=True)))
     heights = rows[:, None] + np.linspace(-0.14, 0.14, scores.shape[1])
     ax.plot(scores[:, :_MOST_LINKED], heights[:, :_MOST_LINKED], color=GREY, linewidth=0.5, alpha=0.5)
     dots = {"alpha": 0.6, "linewidths": 0, "zorder": 2.5, "rasterized": scores.size > 1000}
@@ -68,9 +64,7 @@ def differences(result: Comparison, *, ax: Axes | None = None) -> Axes:
     """How far each model's KLIC lies above the best one's, on the same replicates."""
     table = result.differences
     what = f"KLIC above that of {label(result.table['model'][0])}"
-    return _bars(
-        axes(ax), map(label, table["model"]), table["difference"], what, table[["low", "high"]], 0.95
-    )
+    return _bars(axes(ax), map(label, table["model"]), table["difference"], what, table[["low", "high"]], 0.95)
 
 
 def ranking(result: Ranking | Sites, *, top: int = 15, ax: Axes | None = None) -> Axes:

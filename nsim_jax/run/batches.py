@@ -89,9 +89,7 @@ class _Job:
         process, process_count = processes.position()
         own = np.arange(process, self.count, process_count)
         if self.results is None and (run.checkpoint is not None or process_count > 1 or self.count == 0):
-            batch = jax.tree.map(
-                lambda a: np.zeros_like(a, shape=(self.batch_size, *a.shape[1:])), self.arguments
-            )
+            batch = jax.tree.map(lambda a: np.zeros_like(a, shape=(self.batch_size, *a.shape[1:])), self.arguments)
             self._allocate(_apply.eval_shape(self.function, self.shared, batch))
         digest, checkpoint = "", None
         if run.checkpoint is not None or process_count > 1:
@@ -131,9 +129,7 @@ class _Job:
                 return False
             padded = np.resize(taken, self.batch_size)
             batch = jax.tree.map(lambda leaf: leaf[padded], self.arguments)
-            output = _apply(
-                self.function, placed[device], batch if placed_by_shared else jax.device_put(batch, device)
-            )
+            output = _apply(self.function, placed[device], batch if placed_by_shared else jax.device_put(batch, device))
             output = jax.tree.map(lambda leaf: np.asarray(leaf)[: len(taken)], output)
             with self.lock:
                 self._store(taken, output)

@@ -14,7 +14,7 @@ def converge(
 
     Returns the state and whether that happened within `limit` steps.
     """
-    least_gain = gain * (problem.counts * problem.flow).sum()
+    least_gain = gain * problem.total
 
     def done(state: State) -> Array:
         return (state.change < change) | (state.gain < least_gain)

@@ -109,9 +109,7 @@ def run_search(
     shared = (data, limits)
     start, advance = _Start(search, make_objective), _Advance(search, make_objective)
     tracks = map_members(start, shared, (members, weights), batch_size=batch_size, run=run)
-    return advance_members(
-        advance, shared, members, tracks, _ended, batch_size=batch_size, label=label, run=run
-    )
+    return advance_members(advance, shared, members, tracks, _ended, batch_size=batch_size, label=label, run=run)
 
 
 def _ended(tracks: Track) -> np.ndarray:
@@ -167,9 +165,7 @@ class _Advance:
         numbers = track.steps + jnp.arange(1, search.block + 1, dtype=jnp.int32)
         keys = jax.vmap(step_key, (None, None, 0))(limits.seed, member.replicate, numbers)
         drawn = jax.vmap(search.draw, (0, None))(keys, track.state)
-        (state, found), _ = jax.lax.scan(
-            step, (track.state, track.best), (numbers, drawn), unroll=search.unroll
-        )
+        (state, found), _ = jax.lax.scan(step, (track.state, track.best), (numbers, drawn), unroll=search.unroll)
         best = jax.lax.cond(found.step > track.best.step, confirm, lambda _: track.best, found)
 
         steps = jnp.minimum(numbers[-1], last_step(best))

@@ -45,9 +45,7 @@ def _gather(message: bytes) -> list[bytes]:
 
     store, (process, count), now = global_state.client, position(), next(_rounds)
     if store is None:
-        raise NsimError(
-            "JAX runs on several hosts here. Call jax.distributed.initialize() first, in each process."
-        )
+        raise NsimError("JAX runs on several hosts here. Call jax.distributed.initialize() first, in each process.")
     store.key_value_set_bytes(f"nsim_jax/{now}/{process}", b"." + message)
     keys = (f"nsim_jax/{now}/{sender}" for sender in range(count))
     messages = [store.blocking_key_value_get_bytes(key, _WAIT_MILLISECONDS)[1:] for key in keys]

@@ -26,6 +26,14 @@ class Problem(NamedTuple):
     penalty: Leaf
     """Adds `penalty * (w - anchor)^2 / 2` to the loss. Infinity holds a weight where it is."""
     anchor: Leaf
+    spread: Leaf = 1.0
+    """Of each weight's term, so that moves are measured free of units."""
+    totals: PerSide = ()
+    """Each side's observed flow, which `supported` fills in."""
+
+    @property
+    def total(self) -> Array:
+        return self.totals[0].sum() if self.totals else (self.counts * self.flow).sum()
 
 
 class State(NamedTuple):
@@ -52,18 +60,16 @@ def partial_out(columns: Array, absorbed: PerSide, sides: Sides) -> Array:
 
 def supported(problem: Problem) -> Problem:
     """Leave out constrained zones without flow: their effect is minus infinity and they say nothing."""
-    counts, observed = problem.counts, problem.counts * problem.flow
-    for side in problem.sides:
-        counts = jnp.where((side.sum(observed) + side.prior > 0)[side.index], counts, 0)
-    return problem._replace(counts=counts)
+    counts, totals = problem.counts, tuple(side.sum(problem.counts * problem.flow) for side in problem.sides)
+    for side, total in zip(problem.sides, totals, strict=True):
+        counts = counts * (total + side.prior > 0)[side.index]
+    return problem._replace(counts=counts, totals=totals)
 
 
 def penalised_loss(problem: Problem, state: State) -> Array:
     penalty = jnp.where(jnp.isinf(problem.penalty), 0, problem.penalty)
     loss = state.misfit + (penalty * (state.weights - problem.anchor) ** 2).sum() / 2
-    for effect, side, pulled in zip(
-        state.effects, problem.sides, pull(state.effects, problem.sides), strict=True
-    ):
+    for effect, side, pulled in zip(state.effects, problem.sides, pull(state.effects, problem.sides), strict=True):
         loss += (pulled - side.prior * (1 + effect)).sum()
     return loss
 
@@ -87,11 +93,9 @@ class Newton:
         """The state at given weights, after one sweep over the effects."""
         sides, observed = problem.sides, problem.counts * problem.flow
         log_attraction = self.attraction(weights, problem.inputs)
-        predicted = problem.counts * jnp.exp(
-            jnp.where(problem.counts > 0, log_attraction + spread(effects, sides), 0)
-        )
+        predicted = problem.counts * jnp.exp(jnp.where(problem.counts > 0, log_attraction + spread(effects, sides), 0))
         if first or not self.censored_below:  # censored totals fall short, so they serve only as a start
-            predicted, effects = sweep(predicted, effects, sides, tuple(s.sum(observed) for s in sides))
+            predicted, effects = sweep(predicted, effects, sides, problem.totals)
         each = predicted - jnp.where(observed > 0, observed * (log_attraction + spread(effects, sides)), 0)
         if self.censored_below:
             each = jnp.where(problem.flow > 0, each, self._censored(problem, predicted)[0])
@@ -99,10 +103,7 @@ class Newton:
         return State(weights, effects, predicted, each.sum(), jnp.zeros_like(unknown), unknown, unknown)
 
     def _censored(self, problem: Problem, predicted: Array) -> list[Array]:
-        return [
-            problem.counts * x
-            for x in censored_poisson(ratio(predicted, problem.counts), self.censored_below)
-        ]
+        return [problem.counts * x for x in censored_poisson(ratio(predicted, problem.counts), self.censored_below)]
 
     def derivatives(self, problem: Problem, predicted: Array) -> tuple[Array, Array]:
         """The loss's slope and curvature in each pair's log prediction."""
@@ -123,8 +124,7 @@ class Newton:
         # Solve for the effects' response to each weight, and in the last row for their own step.
         prior_slope = [s - side.prior for side, s in zip(sides, stiffness, strict=True)]
         right = tuple(
-            jnp.vstack([side.sum(weighted), side.sum(slope) + p])
-            for side, p in zip(sides, prior_slope, strict=True)
+            jnp.vstack([side.sum(weighted), side.sum(slope) + p]) for side, p in zip(sides, prior_slope, strict=True)
         )
         tolerance = jnp.clip(state.change, 1e-3, 0.03)
         solved, unsolved = solve_effects(curvature, sides, stiffness, right, tolerance, self.passes)
@@ -150,7 +150,7 @@ class Newton:
 
     def _line_search(self, problem: Problem, state: State, move: Array, effect_move: PerSide) -> State:
         before = penalised_loss(problem, state)
-        rounding = 20 * jnp.finfo(before.dtype).eps * (abs(before) + (problem.counts * problem.flow).sum())
+        rounding = 20 * jnp.finfo(before.dtype).eps * (abs(before) + problem.total)
 
         def shorten(search: tuple[Array, State]) -> tuple[Array, State]:
             # The last try stays in place, which spares a copy of the pairs to fall back on.
@@ -167,6 +167,6 @@ class Newton:
             return (length > 1) | ((length > 0) & ~(jnp.isfinite(loss) & (loss <= before + rounding)))
 
         length, moved = jax.lax.while_loop(worse, shorten, (jnp.full_like(before, 2), state))
-        change = abs(jnp.concatenate([move, *effect_move])).max(initial=0.0)
+        change = abs(jnp.concatenate([move * problem.spread, *effect_move])).max(initial=0.0)
         damping = state.damping * jnp.where(length == 1, 1 / 3, 2 / jnp.maximum(length, 1 / 8))
         return moved._replace(damping=damping, change=change, gain=before - penalised_loss(problem, moved))

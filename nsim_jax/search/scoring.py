@@ -27,9 +27,7 @@ def step(key: Array | None, state: State, loss: Callable[[Array], Array], deriva
     """Try one move. If it lowers the loss, take it and damp less; otherwise stay and damp more."""
     gradient, information = derivatives(state.weights)
     ridge = state.damping * jnp.diag(information).mean() * jnp.eye(len(gradient), dtype=gradient.dtype)
-    weights = state.weights - cho_solve(cho_factor(information + ridge), gradient).reshape(
-        state.weights.shape
-    )
+    weights = state.weights - cho_solve(cho_factor(information + ridge), gradient).reshape(state.weights.shape)
     value = loss(weights)
     better = value < state.loss
     damping = jnp.clip(state.damping * jnp.where(better, 1 / 3, 4), jnp.finfo(value.dtype).eps, 1e6)

@@ -160,9 +160,7 @@ def test_streams_of_numbers(saved):
     assert numbers(read_table(saved("my value\n1.5\n2\n")), "my value", "").tolist() == [1.5, 2]
 
 
-@pytest.mark.parametrize(
-    "body", ["01,2\n" * 600_000 + "a,2\n", "a,2\n" + "01,2\n" * 600_000], ids=["last", "first"]
-)
+@pytest.mark.parametrize("body", ["01,2\n" * 600_000 + "a,2\n", "a,2\n" + "01,2\n" * 600_000], ids=["last", "first"])
 def test_one_word_among_many_codes(saved, body):
     assert set(read_table(saved("x,y\n" + body), codes=["x"])["x"]) == {"01", "a"}
     assert set(read_table(saved("x,y\n" + body))["x"]) == {"01", "a"}
@@ -193,6 +191,4 @@ def test_great_circle_distances_against_haversine():
     )
     found = distances(xy, xy, True)
     np.testing.assert_allclose(found, 2 * 6371.0088 * np.arcsin(np.sqrt(half)), rtol=1e-7)
-    np.testing.assert_array_equal(
-        pair_distances(xy, xy, True, *np.indices((300, 300)).reshape(2, -1)), found.ravel()
-    )
+    np.testing.assert_array_equal(pair_distances(xy, xy, True, *np.indices((300, 300)).reshape(2, -1)), found.ravel())

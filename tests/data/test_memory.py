@@ -16,7 +16,5 @@ def test_a_parent_groups_limit_counts(tmp_path, monkeypatch):
     monkeypatch.setattr(memory, "_CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
     assert memory.memory_at_hand() == 3 * 2**26
-    with pytest.raises(
-        TooLargeError, match=r"The job needs about 2\.0 GiB .* 0\.2 GiB is at hand\. Shrink it"
-    ):
+    with pytest.raises(TooLargeError, match=r"The job needs about 2\.0 GiB .* 0\.2 GiB is at hand\. Shrink it"):
         memory.require_memory(2**31, "The job", "Shrink it.")

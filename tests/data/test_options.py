@@ -20,7 +20,5 @@ def test_every_keyword_has_an_option():
 
 def test_only_the_options_given_are_passed():
     assert CliRunner().invoke(command, []).output == "[]\n"
-    output = (
-        CliRunner().invoke(command, ["--covariate", "a", "--covariate", "log(b)", "--separate-zones"]).output
-    )
+    output = CliRunner().invoke(command, ["--covariate", "a", "--covariate", "log(b)", "--separate-zones"]).output
     assert output == "[('covariates', ('a', 'log(b)')), ('same_zones', False)]\n"

@@ -70,9 +70,7 @@ def test_polygons_give_the_reference_table(files, data_folder):
     reference = read_flows(data_folder / "ny_county_commuting_2011/flows.csv")
     np.testing.assert_array_equal(flows.observed(), reference.observed())
     np.testing.assert_allclose(flows.columns["distance"], reference.columns["distance"], rtol=5e-3)
-    np.testing.assert_array_equal(
-        flows.columns["destination_population"], reference.columns["destination_size"]
-    )
+    np.testing.assert_array_equal(flows.columns["destination_population"], reference.columns["destination_size"])
 
 
 @pytest.mark.parametrize(

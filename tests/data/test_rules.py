@@ -106,9 +106,7 @@ def test_homes_and_shops_numbered_alike_are_different_places():
     flows = read_flows(table(*rows))
     assert not flows.same_zones
     assert flows.possible.all()
-    homes, shops = (
-        pd.DataFrame({"zone": range(1, n), "x": range(1, n), "y": y}) for n, y in ((13, 0), (9, 2))
-    )
+    homes, shops = (pd.DataFrame({"zone": range(1, n), "x": range(1, n), "y": y}) for n, y in ((13, 0), (9, 2)))
     flows = read_flows(table(*rows).drop(columns="distance"), zones=homes, destination_zones=shops)
     assert cells(flows, "distance")["55"] == 2
 
@@ -167,9 +165,7 @@ def test_codes_that_differ_in_case_alone_can_be_zones():
 
 def test_periods_totals_and_zone_attributes_by_period():
     data = pd.concat([SPARSE.assign(week=week) for week in ("w10", "w9")])
-    zones = pd.concat(
-        [ZONES.assign(week="w9", origin_total=1), ZONES.assign(week="w10", jobs=7, origin_total=2)]
-    )
+    zones = pd.concat([ZONES.assign(week="w9", origin_total=1), ZONES.assign(week="w10", jobs=7, origin_total=2)])
     flows = read_flows(data, zones=zones, period="week", covariates=["log(origin_jobs)"])
     assert list(flows.periods) == ["w9", "w10"]
     assert flows.columns["origin_jobs"][:, :, 0].tolist() == [[10, 20, 30], [7, 7, 7]]
@@ -236,9 +232,7 @@ def test_the_frame_and_the_flows_are_independent():
     assert (cells(flows)["AB"], cells(flows, "distance")["AB"]) == (5, 3)
 
 
-@pytest.mark.parametrize(
-    "dtype", [object, "string[python]", "string[pyarrow]", "category", int, float, "Int64"]
-)
+@pytest.mark.parametrize("dtype", [object, "string[python]", "string[pyarrow]", "category", int, float, "Int64"])
 def test_every_kind_of_code_column(dtype):
     origin, destination = np.random.default_rng(0).permutation(np.indices((80, 80)).reshape(2, -1).T).T
     codes = np.arange(80) if dtype in (int, float, "Int64") else np.arange(80).astype(str).astype(object)
@@ -251,9 +245,7 @@ def test_every_kind_of_code_column(dtype):
 @given(st.integers(0, 999), st.sampled_from([None, 0.2, 0.9]), st.sampled_from(["xy", "costs", "column"]))
 def test_grid_and_list_match_brute_force_in_any_order(seed, max_cost, cost_from):
     random = np.random.default_rng(seed)
-    zones = pd.DataFrame(
-        {"zone": [f"{k:02}" for k in range(12)], "x": random.random(12), "y": random.random(12)}
-    )
+    zones = pd.DataFrame({"zone": [f"{k:02}" for k in range(12)], "x": random.random(12), "y": random.random(12)})
     zones.loc[1, ["x", "y"]] = zones.loc[0, ["x", "y"]] + 0.01
     every = zones.merge(zones, how="cross").rename(columns={"zone_x": "origin", "zone_y": "destination"})
     every["distance"] = np.hypot(every.x_x - every.x_y, every.y_x - every.y_y)

@@ -34,9 +34,7 @@ def test_learn_writes_the_predictions_and_a_plot(table, one_pass, tmp_path):
     summary = json.loads(nsim("learn all.csv --target Y --out p.csv --plot p.svg --std --json").stdout)
     np.testing.assert_allclose(predicted("p.csv"), one_pass[:400], atol=1e-6)
     assert list(pd.read_csv("p.csv")) == ["predicted", "std"]
-    assert summary["rmse_second_half"] == pytest.approx(
-        np.sqrt(np.mean((one_pass[:400] - table.y)[200:] ** 2))
-    )
+    assert summary["rmse_second_half"] == pytest.approx(np.sqrt(np.mean((one_pass[:400] - table.y)[200:] ** 2)))
     assert "<svg" in (tmp_path / "p.svg").read_text()
 
 
@@ -55,9 +53,7 @@ def test_resuming_matches_one_pass_whatever_the_columns_order_and_case(table):
 def test_gaps_are_skipped_and_labels_are_no_inputs(table):
     table.drop(index=[10, 20]).to_csv("clean.csv", index=False)
     table.loc[10, "a"] = table.loc[20, "y"] = np.nan
-    table.assign(day=pd.date_range("2020-01-01", periods=400), remark="").to_csv(
-        "gaps.csv", sep=";", decimal=","
-    )
+    table.assign(day=pd.date_range("2020-01-01", periods=400), remark="").to_csv("gaps.csv", sep=";", decimal=",")
     nsim("learn clean.csv --target y --out clean-p.csv")
     notes = nsim("learn gaps.csv --target y --out p.csv").stderr
     assert "Skipped 2 of 400 rows, missing a value: row 12, 22." in notes

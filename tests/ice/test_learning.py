@@ -122,8 +122,6 @@ def test_it_beats_tuned_lwpr_on_the_reference_streams(data_folder):
     ratios = []
     for name, theirs in lwpr.items():
         table = np.loadtxt(data_folder.parent / "streams" / f"{name}.csv", delimiter=",", skiprows=1)
-        ratios.append(
-            late_rmse(ICERegressor().learn_many(table[:, :-1], table[:, -1]), table[:, -1]) / theirs
-        )
+        ratios.append(late_rmse(ICERegressor().learn_many(table[:, :-1], table[:, -1]), table[:, -1]) / theirs)
     assert max(ratios) < 1.1
     assert np.exp(np.mean(np.log(ratios))) < 0.9

@@ -35,9 +35,7 @@ def test_one_row_at_a_time_gives_the_predictions_of_learn_many(stream, one_pass)
 def test_fit_starts_afresh_and_predicts_unseen_rows(stream):
     X, y = stream
     model = ICERegressor().fit(X, -y).fit(X[:2000], y[:2000])
-    assert_same_state(
-        model, ICERegressor().partial_fit(X[:500], y[:500]).partial_fit(X[500:2000], y[500:2000])
-    )
+    assert_same_state(model, ICERegressor().partial_fit(X[:500], y[:500]).partial_fit(X[500:2000], y[500:2000]))
     assert model.score(X[2000:], y[2000:]) > 0.99
 
 

@@ -15,9 +15,7 @@ def test_a_replicate_matches_brute_force(holdout):
     items = np.arange(len(frame)) if holdout == "pairs" else pd.factorize(frame["origin"])[0]
     train, validation, test = (counts[items] for counts in bootstrap(items.max() + 1, 3, 1))
     x = np.log(frame[["destination_size", "distance"]].to_numpy())
-    weight = np.exp(
-        x @ toy.dummy_poisson(frame, list(x.T), ["origin"], 1.0 * (train + validation) + 1e-12)[0]
-    )
+    weight = np.exp(x @ toy.dummy_poisson(frame, list(x.T), ["origin"], 1.0 * (train + validation) + 1e-12)[0])
     predicted = weight * frame["origin"].map(
         toy.sums(frame, "origin", frame["flow"]) / toy.sums(frame, "origin", weight)
     )
@@ -31,10 +29,7 @@ def test_test_flows_do_not_reach_the_fit(monkeypatch):
     frame, found, estimate = toy.table(), [], comparison.estimate
     monkeypatch.setattr(comparison, "estimate", lambda *given: found.append(estimate(*given)) or found[-1])
     spoiled = frame.assign(flow=np.where(bootstrap(len(frame), 0, 0).test > 0, 1e6, frame["flow"]))
-    scores = [
-        nsim.compare(each, models="neural", replicates=1).replicates["klic_test"][0]
-        for each in (frame, spoiled)
-    ]
+    scores = [nsim.compare(each, models="neural", replicates=1).replicates["klic_test"][0] for each in (frame, spoiled)]
     first, second = (each.model for each in found)
     assert scores[0] != scores[1]
     assert first.terms == second.terms
@@ -45,9 +40,7 @@ def test_test_flows_do_not_reach_the_fit(monkeypatch):
 
 
 def test_verdict_and_files(tmp_path):
-    result = nsim.compare(
-        toy.table(noise=0.1), models=["exponential", "power", "tanner"], replicates=20, out=tmp_path
-    )
+    result = nsim.compare(toy.table(noise=0.1), models=["exponential", "power", "tanner"], replicates=20, out=tmp_path)
     assert "better than exponential" in result.verdict
     assert "cannot tell it from" in result.verdict
     written = pd.read_csv(tmp_path / "replicates.csv")
@@ -59,9 +52,7 @@ def test_verdict_and_files(tmp_path):
 def test_the_papers_model_scores_as_in_reproduce():
     frame = toy.table()
     ours = nsim.compare(frame, models="paper", hidden=2, replicates=2).replicates["klic_test"]
-    theirs = nsim.reproduce(frame, method="hybrid", hidden=2, replicates=2).replicates.query(
-        "method == 'hybrid'"
-    )
+    theirs = nsim.reproduce(frame, method="hybrid", hidden=2, replicates=2).replicates.query("method == 'hybrid'")
     np.testing.assert_allclose(ours, theirs["klic_test"], rtol=1e-5)
 
 

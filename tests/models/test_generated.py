@@ -38,9 +38,7 @@ def odd_table(shape, seed):
 
 def check(frame, model, constraint):
     try:
-        fit = nsim.fit(
-            frame, model=model, constraint=constraint, decay="tanner" if model == "gravity" else None
-        )
+        fit = nsim.fit(frame, model=model, constraint=constraint, decay="tanner" if model == "gravity" else None)
         predicted = fit.predict()["predicted"]
         repr(fit.summary())
     except nsim.NsimError:

@@ -71,9 +71,7 @@ def test_shuffling_changes_only_the_order():
 
 def test_covariates_by_name_with_the_unidentified_ones_named():
     frame, rng = toy.table(), np.random.default_rng(1)
-    frame = frame.assign(
-        toll=rng.uniform(1, 2, len(frame)), kind=rng.choice(["air", "rail", "road"], len(frame))
-    )
+    frame = frame.assign(toll=rng.uniform(1, 2, len(frame)), kind=rng.choice(["air", "rail", "road"], len(frame)))
     frame = frame.assign(double_toll=2 * frame["toll"] + 1, wage=np.sqrt(frame["origin_size"]))
     fit = gravity(frame, covariates=["toll", "double_toll", "wage", "kind", "log(toll)"])
     columns = [
@@ -146,9 +144,7 @@ def test_zero_cost_between_zones_names_the_pair():
 def test_units_leave_elasticities_alone(constraint, flow_unit, cost_unit):
     frame = toy.table()
     scaled = frame.assign(flow=frame["flow"] * flow_unit, distance=frame["distance"] * cost_unit)
-    first, second = (
-        gravity(each, constraint=constraint).tidy().filter(like="log", axis=0) for each in (frame, scaled)
-    )
+    first, second = (gravity(each, constraint=constraint).tidy().filter(like="log", axis=0) for each in (frame, scaled))
     pd.testing.assert_frame_equal(first, second, rtol=1e-6)
 
 
@@ -189,9 +185,7 @@ def test_given_and_partly_fixed_coefficients():
     bare = frame.drop(columns="flow").assign(origin_total=10.0)
     attraction = frame["destination_size"] / frame["distance"] ** 2
     predicted = gravity(bare, fix=given).predict()["predicted"]
-    np.testing.assert_allclose(
-        predicted, 10 * attraction / attraction.groupby(frame["origin"]).transform("sum")
-    )
+    np.testing.assert_allclose(predicted, 10 * attraction / attraction.groupby(frame["origin"]).transform("sum"))
     with pytest.raises(nsim.NsimError, match=r"estimate log\(distance\)"):
         gravity(bare, fix={"log(destination_size)": 1})
     free = gravity(frame)
@@ -212,9 +206,7 @@ def test_radiation_matches_its_formula():
     )
     m, n = frame["origin_size"], frame["destination_size"]
     share = m * n / ((m + nearer) * (m + n + nearer))
-    expected = share * frame["origin"].map(
-        toy.sums(frame, "origin", frame["flow"]) / toy.sums(frame, "origin", share)
-    )
+    expected = share * frame["origin"].map(toy.sums(frame, "origin", frame["flow"]) / toy.sums(frame, "origin", share))
     np.testing.assert_allclose(nsim.fit(frame, model="radiation").predict()["predicted"], expected, rtol=1e-9)
 
 
@@ -254,9 +246,7 @@ def test_censoring_maximises_the_censored_likelihood():
 
     def loss(coef):
         mean = np.exp(x @ coef)
-        return -np.where(
-            hidden, stats.poisson.logcdf(19, mean), stats.poisson.logpmf(frame["flow"], mean)
-        ).sum()
+        return -np.where(hidden, stats.poisson.logcdf(19, mean), stats.poisson.logpmf(frame["flow"], mean)).sum()
 
     fit = gravity(frame.assign(flow=frame["flow"].mask(hidden, 0)), constraint="none", censored_below=20)
     best = optimize.minimize(

@@ -57,9 +57,7 @@ def test_recovers_a_decay_that_gravity_cannot(bent):
     frame, fit = bent
     costs = np.linspace(8, 90, 12)
     curve = fit.decay_curve(costs)
-    np.testing.assert_allclose(
-        np.log(curve["decay"]), kinked(costs) - kinked(fit.profile.median_cost), atol=0.12
-    )
+    np.testing.assert_allclose(np.log(curve["decay"]), kinked(costs) - kinked(fit.profile.median_cost), atol=0.12)
     assert (curve["decay_low"] < curve["decay_high"]).all()
     assert fit.coef["log(destination_size)"] == pytest.approx(0.8, abs=0.05)
     tanner = nsim.fit(frame, model="gravity", decay="tanner")
@@ -90,9 +88,7 @@ def test_pair_effects_learn_from_return_flows_and_only_where_they_help():
         train, test = tied.assign(flow=tied["flow"].where(i % 5 > 0)), i % 5 == 0
         given = tied.drop(columns="flow").assign(origin_total=tied.groupby("origin")["flow"].transform("sum"))
         scores = [
-            stats.entropy(
-                tied["flow"][test], nsim.fit(train, pair_effects=on).predict(given)["predicted"][test]
-            )
+            stats.entropy(tied["flow"][test], nsim.fit(train, pair_effects=on).predict(given)["predicted"][test])
             for on in (True, False)
         ]
         return scores[0] / scores[1]
@@ -104,9 +100,7 @@ def test_pair_effects_learn_from_return_flows_and_only_where_they_help():
 def test_a_seed_repeats_and_units_do_not_matter():
     frame = toy.table()
     first = nsim.fit(frame).predict()["predicted"]
-    pd.testing.assert_series_equal(
-        nsim.fit(frame.sample(frac=1, random_state=0)).predict(frame)["predicted"], first
-    )
+    pd.testing.assert_series_equal(nsim.fit(frame.sample(frac=1, random_state=0)).predict(frame)["predicted"], first)
     rescaled = frame.assign(flow=frame["flow"] * 1e9, distance=frame["distance"] * 1e3)
     np.testing.assert_allclose(nsim.fit(rescaled).predict()["predicted"] / 1e9, first, rtol=0.01)
 
@@ -116,9 +110,7 @@ def test_every_constraint_meets_its_totals_without_sizes(constraint):
     frame = toy.table().drop(columns=["origin_size", "destination_size"])
     predicted = nsim.fit(frame, constraint=constraint).predict()["predicted"]
     for end in cells.CONSTRAINED[constraint]:
-        np.testing.assert_allclose(
-            toy.sums(frame, end, predicted), toy.sums(frame, end, frame["flow"]), rtol=1e-7
-        )
+        np.testing.assert_allclose(toy.sums(frame, end, predicted), toy.sums(frame, end, frame["flow"]), rtol=1e-7)
     assert predicted.sum() == pytest.approx(frame["flow"].sum(), rel=1e-3)
     assert stats.entropy(frame["expected"], predicted) < 0.05
 

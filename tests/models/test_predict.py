@@ -33,9 +33,7 @@ def test_totals_come_from_columns_then_flows_then_the_fit():
     fitted = fit.predict()["predicted"]
     np.testing.assert_allclose(fit.predict(frame.drop(columns="flow"))["predicted"], fitted)
     np.testing.assert_allclose(fit.predict(frame.assign(flow=2 * frame["flow"]))["predicted"], 2 * fitted)
-    np.testing.assert_allclose(
-        toy.sums(frame, "origin", fit.predict(frame.assign(origin_total=7))["predicted"]), 7
-    )
+    np.testing.assert_allclose(toy.sums(frame, "origin", fit.predict(frame.assign(origin_total=7))["predicted"]), 7)
     with pytest.raises(nsim.NsimError, match="total of origin new"):
         fit.predict(frame.drop(columns="flow").replace({"Z000": "new"}))
 
@@ -101,9 +99,7 @@ def test_a_saved_model_predicts_identically_in_a_new_process(tmp_path, model):
     frame.to_parquet(tmp_path / "in.parquet")
     command = ["predict", "m.nsim", "in.parquet", "--out", "out.parquet"]
     subprocess.run([sys.executable, "-m", "nsim_jax", *command], cwd=tmp_path, check=True)
-    np.testing.assert_array_equal(
-        pd.read_parquet(tmp_path / "out.parquet")["predicted"], fit.predict()["predicted"]
-    )
+    np.testing.assert_array_equal(pd.read_parquet(tmp_path / "out.parquet")["predicted"], fit.predict()["predicted"])
     assert repr(nsim.load(tmp_path / "m.nsim").summary()) == repr(fit.summary())
 
 
@@ -160,9 +156,7 @@ def test_any_flipped_byte_is_caught_or_harmless(double, tmp_path):
     for at in range(0, len(content), 23):
         path.write_bytes(content[:at] + bytes([content[at] ^ 0x55]) + content[at + 1 :])
         try:
-            np.testing.assert_array_equal(
-                nsim.load(path).model.weights.attraction, double.model.weights.attraction
-            )
+            np.testing.assert_array_equal(nsim.load(path).model.weights.attraction, double.model.weights.attraction)
         except nsim.NsimError:
             caught += 1
     assert caught > len(content) / 23 / 2

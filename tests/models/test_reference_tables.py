@@ -81,9 +81,7 @@ def test_dennett_tutorial(data_folder):
 def test_trade_panel(data_folder):
     frame = read(data_folder, "trade_agtpa_1986_2006").query("year % 4 == 2")
     covariates = ["contig", "comlang", "colony"]
-    fit = nsim.fit(
-        frame, model="gravity", constraint="double", period="year", covariates=covariates, cluster="both"
-    )
+    fit = nsim.fit(frame, model="gravity", constraint="double", period="year", covariates=covariates, cluster="both")
     np.testing.assert_allclose(fit.coef, [-0.8409, 0.4374, 0.2475, -0.2225], atol=5e-5)
     effects = ["origin^year", "destination^year"]
     assert_agrees(fit, frame, ["log_distance", *covariates], effects, {"CRV1": "origin+destination"})

@@ -50,16 +50,12 @@ def test_intervals_are_percentiles_of_each_replicates_change(monkeypatch):
     changed = faster(frame)[frame["destination"] != "Z007"]
 
     def shared_out(table, size, decay):
-        weight = (table["destination_size"] ** size * table["distance"] ** decay).reindex(
-            frame.index, fill_value=0
-        )
+        weight = (table["destination_size"] ** size * table["distance"] ** decay).reindex(frame.index, fill_value=0)
         return weight * frame["origin"].map(
             toy.sums(frame, "origin", frame["flow"]) / toy.sums(frame, "origin", weight)
         )
 
-    drawn = pd.DataFrame(
-        [shared_out(changed, *c) - shared_out(frame, *c) for c in fit.replicate_coef.to_numpy()]
-    ).T
+    drawn = pd.DataFrame([shared_out(changed, *c) - shared_out(frame, *c) for c in fit.replicate_coef.to_numpy()]).T
     result = fit.scenario(frame, changed)
     for table, values in (
         (result.pairs, drawn),
@@ -67,9 +63,7 @@ def test_intervals_are_percentiles_of_each_replicates_change(monkeypatch):
     ):
         ordered = np.sort(values, axis=1)
         np.testing.assert_allclose(table["change_low"], np.minimum(ordered[:, 1], table["change"]), atol=1e-7)
-        np.testing.assert_allclose(
-            table["change_high"], np.maximum(ordered[:, -2], table["change"]), atol=1e-7
-        )
+        np.testing.assert_allclose(table["change_high"], np.maximum(ordered[:, -2], table["change"]), atol=1e-7)
 
 
 def test_intervals_cover_the_true_change():
@@ -87,9 +81,7 @@ def test_intervals_cover_the_true_change():
 
 def test_a_changed_size_moves_flows_despite_the_zones_effect(neural):
     frame = toy.table()
-    grown = frame.assign(
-        destination_size=frame["destination_size"] * np.where(frame["destination"] == "Z002", 1.5, 1)
-    )
+    grown = frame.assign(destination_size=frame["destination_size"] * np.where(frame["destination"] == "Z002", 1.5, 1))
     row = neural.scenario(frame, grown).destinations.set_index("destination").loc["Z002"]
     assert row["changed"] / row["base"] == pytest.approx(1.5**0.8, rel=0.15)
     assert row["change_low"] > 0
@@ -120,9 +112,7 @@ def test_deleting_a_zones_rows_closes_it_where_absent_pairs_are_zeros():
 
 def test_sites_and_rankings_agree_with_single_scenarios(neural):
     frame = toy.table()
-    candidates = {
-        code: new_site(frame, like, code) for like, code in (("Z001", "A"), ("Z005", "B"), ("Z009", "C"))
-    }
+    candidates = {code: new_site(frame, like, code) for like, code in (("Z001", "A"), ("Z005", "B"), ("Z009", "C"))}
     tables = {code: pd.concat([frame, rows]) for code, rows in candidates.items()}
     sites = neural.sites(frame, pd.concat(candidates.values()))
     ranking = neural.scenarios(frame, tables, by="opened_inflow").ranking
@@ -131,9 +121,7 @@ def test_sites_and_rankings_agree_with_single_scenarios(neural):
     np.testing.assert_allclose(ranking.filter(like="opened"), sites.ranking.filter(like="inflow"), rtol=1e-5)
     single = neural.scenario(frame, tables["B"]).destinations.set_index("destination")
     np.testing.assert_allclose(sites.taken.loc["B"], -single["change"].drop("B"), rtol=1e-4)
-    np.testing.assert_allclose(
-        sites.ranking.set_index("site").loc["B"].iloc[:3], single.loc["B", CHANGES], rtol=1e-5
-    )
+    np.testing.assert_allclose(sites.ranking.set_index("site").loc["B"].iloc[:3], single.loc["B", CHANGES], rtol=1e-5)
 
 
 @pytest.mark.parametrize("constraint", ["origin", "double"])

@@ -45,9 +45,7 @@ def klic(flow, mu, counts):
 
 def slope(function, weights, h=1e-5):
     moves = h * np.eye(weights.size).reshape(-1, *weights.shape)
-    return np.reshape(
-        [(function(weights + m) - function(weights - m)) / (2 * h) for m in moves], weights.shape
-    )
+    return np.reshape([(function(weights + m) - function(weights - m)) / (2 * h) for m in moves], weights.shape)
 
 
 def alopex_path(weights, function, delta, uniforms):

@@ -109,9 +109,7 @@ def test_product_units_work_under_a_users_own_transformations():
 def irregular_tables():
     random = np.random.default_rng(1)
     yield FRAME
-    yield pd.concat(
-        [FRAME.assign(period="a"), reference.small_table(seed=1).assign(period="b")], ignore_index=True
-    )
+    yield pd.concat([FRAME.assign(period="a"), reference.small_table(seed=1).assign(period="b")], ignore_index=True)
     wide = reference.small_table(40)
     yield wide[random.uniform(size=len(wide)) < 0.06].reset_index(drop=True)
 
@@ -131,9 +129,7 @@ def test_scores_match_numpy_and_origin_totals_are_met(frame):
 
 @pytest.mark.parametrize(("decay", "terms"), [("power", 2), ("tanner", 3)])
 def test_gravity_baselines_match_a_general_optimiser(decay, terms):
-    x = np.array([np.log(FRAME["destination_size"]), np.log(FRAME["distance"]), FRAME["distance"] / 50])[
-        :terms
-    ]
+    x = np.array([np.log(FRAME["destination_size"]), np.log(FRAME["distance"]), FRAME["distance"] / 50])[:terms]
 
     def predict(weights):
         return reference.share_out(FRAME, np.exp(weights @ x))
@@ -169,6 +165,4 @@ def test_paired_difference_widens_the_t_interval_by_nadeau_and_bengios_factor():
     wide = paired_difference([*first, np.nan], [*second, 1], 0.5)
     assert wide.high - wide.low == pytest.approx((found.high - found.low) * np.sqrt(1 + 30 * 0.5))
     assert (wide.replicates, wide.share_lower) == (30, np.mean(first < second))
-    assert (
-        np.isnan(paired_difference([1], [2], 0.5).low) and paired_difference([1, 2], [1, 2], 0.5).p_value == 1
-    )
+    assert np.isnan(paired_difference([1], [2], 0.5).low) and paired_difference([1, 2], [1, 2], 0.5).p_value == 1

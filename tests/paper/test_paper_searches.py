@@ -48,9 +48,7 @@ def test_an_alopex_trajectory_matches_numpy():
     with jax.enable_x64(True):
         keys = jax.random.split(jax.random.key(0), 100)
         ours = path(alopex, keys, 0.01)
-        uniforms = np.asarray(
-            jax.jit(jax.vmap(lambda key: alopex.draw(key, alopex.init(START, jnp.sum))))(keys)
-        )
+        uniforms = np.asarray(jax.jit(jax.vmap(lambda key: alopex.draw(key, alopex.init(START, jnp.sum))))(keys))
     np.testing.assert_allclose(ours, reference.alopex_path(START, their_loss, 0.01, uniforms), atol=1e-12)
     assert their_loss(ours[-1]) < their_loss(START)
 
@@ -58,9 +56,7 @@ def test_an_alopex_trajectory_matches_numpy():
 def test_alopexs_draws_are_uniform_and_independent():
     draw = jax.jit(jax.vmap(lambda n: alopex.draw(step_key(0, 0, n), alopex.init(jnp.ones((3, 3)), jnp.sum))))
     draws = np.asarray(draw(np.arange(20_000))).reshape(-1, 9)
-    np.testing.assert_allclose(
-        np.quantile(draws, [0.1, 0.5, 0.9], axis=0).T, [[0.1, 0.5, 0.9]] * 9, atol=0.015
-    )
+    np.testing.assert_allclose(np.quantile(draws, [0.1, 0.5, 0.9], axis=0).T, [[0.1, 0.5, 0.9]] * 9, atol=0.015)
     np.testing.assert_allclose(np.corrcoef(draws.T), np.eye(9), atol=0.03)
 
 
@@ -142,12 +138,8 @@ def drive(scripts, patience, max_steps, batch_size=1, steps_per_call=10, blow_up
     return run_search(Counting(), Scripted, (), members, np.zeros((count, 1)), limits, batch_size=batch_size)
 
 
-@given(
-    st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 90), st.sampled_from([1, 3]), st.integers(1, 50)
-)
-def test_the_driver_stops_exactly_where_a_plain_loop_does(
-    seed, patience, max_steps, batch_size, steps_per_call
-):
+@given(st.integers(0, 10**6), st.integers(1, 30), st.integers(1, 90), st.sampled_from([1, 3]), st.integers(1, 50))
+def test_the_driver_stops_exactly_where_a_plain_loop_does(seed, patience, max_steps, batch_size, steps_per_call):
     scripts = np.random.default_rng(seed).normal(-0.1, 1, (5, 100)).cumsum(1)
     track = drive(np.stack([scripts, scripts], 1), patience, max_steps, batch_size, steps_per_call)
     for member, script in enumerate(scripts):

@@ -31,9 +31,7 @@ def test_reported_scores_are_those_of_the_exact_model_with_positive_flows(result
     assert len(result.searches) == 12
     for row in result.searches.itertuples():
         mu = reference.predicted(result.weights[row.method, row.hidden, row.step][row.replicate], FRAME)
-        expected = [
-            reference.klic(FRAME["flow"], mu, counts) for counts in bootstrap(len(FRAME), 0, row.replicate)
-        ]
+        expected = [reference.klic(FRAME["flow"], mu, counts) for counts in bootstrap(len(FRAME), 0, row.replicate)]
         np.testing.assert_allclose([row.klic_train, row.klic_validation, row.klic_test], expected, rtol=1e-8)
         assert row.least_flow == pytest.approx(mu.min()) and mu.min() > 0
         assert row.best_step <= row.steps <= QUICK["max_steps"]
@@ -66,9 +64,7 @@ def test_test_flows_reach_a_search_only_through_origin_totals():
     pair = next(rows.index[:2] for _, rows in FRAME[test].groupby("origin") if len(rows) > 1)
     swapped = FRAME.copy()
     swapped.loc[pair, "flow"] = FRAME["flow"][pair].to_numpy()[::-1]
-    before, after = (
-        nsim.reproduce(table, method="hybrid", **QUICK).replicates.iloc[0] for table in (FRAME, swapped)
-    )
+    before, after = (nsim.reproduce(table, method="hybrid", **QUICK).replicates.iloc[0] for table in (FRAME, swapped))
     assert before.klic_train == pytest.approx(after.klic_train, rel=1e-4)
     assert before.klic_test != pytest.approx(after.klic_test, rel=1e-2)
 
@@ -86,13 +82,8 @@ def test_differences_are_paired_by_replicate(result):
     ours = result.replicates.query("method == 'alopex'")["klic_test"].to_numpy()
     gaps = ours - result.gravity.query("model == 'tanner'")["klic_test"].to_numpy()
     assert row.difference == pytest.approx(gaps.mean())
-    assert row.high - row.difference == pytest.approx(
-        3.1824 * gaps.std(ddof=1) * np.sqrt(1 / 4 + 1 / 2), rel=1e-4
-    )
-    assert (
-        "published" not in repr(result)
-        and f"Alopex's mean test KLIC is {abs(gaps.mean()):.4f}" in result.verdict
-    )
+    assert row.high - row.difference == pytest.approx(3.1824 * gaps.std(ddof=1) * np.sqrt(1 / 4 + 1 / 2), rel=1e-4)
+    assert "published" not in repr(result) and f"Alopex's mean test KLIC is {abs(gaps.mean()):.4f}" in result.verdict
 
 
 @pytest.mark.parametrize(
@@ -108,9 +99,7 @@ def test_searches_that_do_not_stop_by_themselves_say_so(settings, status, note):
 def test_zero_flows_idle_origins_and_a_zero_size_are_handled():
     idle = (FRAME["origin"] == "z01") | (FRAME.index % 5 == 0)
     sizes = FRAME["destination_size"].mask(FRAME["destination"] == "z02", 0)
-    found = nsim.reproduce(
-        FRAME.assign(flow=FRAME["flow"].mask(idle, 0), destination_size=sizes), method=ALL, **QUICK
-    )
+    found = nsim.reproduce(FRAME.assign(flow=FRAME["flow"].mask(idle, 0), destination_size=sizes), method=ALL, **QUICK)
     assert np.isfinite(found.table["klic_test"]).all() and "diverged" not in set(found.replicates["status"])
     assert found.gravity.empty and "Gravity is left out" in repr(found)
 
@@ -152,10 +141,7 @@ def test_plots_show_the_table(result):
     ax = Figure().subplots()
     assert paper_plots.klic_by_hidden(result, ax) is ax
     drawn = {line.get_label(): line.get_ydata()[0] for line in ax.lines}
-    assert (
-        drawn["alopex"] == result.table.set_index("method")["klic_test"]["alopex"]
-        and "tanner gravity" in drawn
-    )
+    assert drawn["alopex"] == result.table.set_index("method")["klic_test"]["alopex"] and "tanner gravity" in drawn
     assert len(paper_plots.learning_curves(result, Figure().subplots()).lines) == 9
 
 
@@ -167,9 +153,7 @@ def test_the_command_writes_what_the_function_returns(result, tmp_path, monkeypa
     ran = CliRunner().invoke(main, [*command, "--out", str(tmp_path / "out"), "--json"])
     assert ran.exit_code == 0, ran.output
     written = pd.read_csv(tmp_path / "out" / "replicates.csv")
-    assert (
-        " ".join(written) == "method hidden step replicate steps status klic_train klic_validation klic_test"
-    )
+    assert " ".join(written) == "method hidden step replicate steps status klic_train klic_validation klic_test"
     pd.testing.assert_frame_equal(written, result.replicates.head(8), check_dtype=False)
     assert json.loads(ran.stdout)["table"][1]["klic_test"] == pytest.approx(result.table["klic_test"][1])
     assert (tmp_path / "out" / "klic.png").read_bytes().startswith(b"\x89PNG")

@@ -53,9 +53,7 @@ def page_of(tmp_path):
     ("kind", "pictures"),
     [("fit", 5), ("comparison", 2), ("scenario", 4), ("ranking", 2), ("sites", 3), ("reproduction", 2)],
 )
-def test_a_page_holds_the_whole_summary_in_order_and_needs_nothing_else(
-    kind, pictures, fit, page_of, request
-):
+def test_a_page_holds_the_whole_summary_in_order_and_needs_nothing_else(kind, pictures, fit, page_of, request):
     result = request.getfixturevalue(kind)
     page, summary = page_of(result, fit), result.summary()
     wanted = [summary.finding, "Plots", *summary.tables, *summary.notes, "Settings and versions", "jaxlib"]
@@ -76,14 +74,10 @@ def test_a_browser_keeps_a_zone_named_script_as_text(scenario, tmp_path):
     if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("chromium is not on PATH")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
-    flags += " disable-component-update dump-dom" + " no-sandbox" * (
-        hasattr(os, "geteuid") and os.geteuid() == 0
-    )
+    flags += " disable-component-update dump-dom" + " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     write_page(scenario, path := tmp_path / "page.html")
-    dom = subprocess.run(
-        [*command, path.as_uri()], capture_output=True, check=True, timeout=120
-    ).stdout.decode()
+    dom = subprocess.run([*command, path.as_uri()], capture_output=True, check=True, timeout=120).stdout.decode()
     assert "<td>&lt;script&gt;document.title='ran'&lt;/script&gt;</td>" in dom
     assert "script" not in Page(dom).tags and dom.count("<img") == dom.count("<figure>")
     assert re.search("<title>(.*)</title>", dom)[1] == scenario.summary().title
@@ -108,9 +102,7 @@ def test_plots_that_do_not_apply_are_left_out(fit, table, nearer, page_of, tmp_p
 
 def test_a_scenario_with_periods_has_a_page(scenario, page_of):
     tables = {
-        name: pd.concat(
-            [getattr(scenario, name).assign(period=year) for year in ("2020", "2021")], ignore_index=True
-        )
+        name: pd.concat([getattr(scenario, name).assign(period=year) for year in ("2020", "2021")], ignore_index=True)
         for name in ("pairs", "origins", "destinations")
     }
     on_map, by_zone, _ = page_of(replace(scenario, **tables)).plot_texts()

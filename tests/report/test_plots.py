@@ -107,9 +107,7 @@ def test_bars_and_whiskers_are_the_results_own_figures(scenario, ranking, sites,
 
 def test_taken_shows_one_sites_losers(sites, ax):
     site = sites.taken.index[1]
-    np.testing.assert_allclose(
-        widths(plots.taken(sites, site, top=3, ax=ax)), -sites.taken.loc[site].nlargest(3)
-    )
+    np.testing.assert_allclose(widths(plots.taken(sites, site, top=3, ax=ax)), -sites.taken.loc[site].nlargest(3))
     with pytest.raises(NsimError, match="no site 'moon'"):
         plots.taken(sites, "moon", ax=ax)
 

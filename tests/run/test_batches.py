@@ -160,9 +160,7 @@ def test_a_damaged_checkpoint_or_a_file_for_a_folder_is_named(tmp_path):
 
 def test_a_functions_description_holds_its_settings_and_no_address():
     described = describe(Power((count_down, jnp.exp, Power(2))))
-    assert (
-        "count_down" in described and "exp" in described and "Power(2)" in described and "0x" not in described
-    )
+    assert "count_down" in described and "exp" in described and "Power(2)" in described and "0x" not in described
 
 
 def test_an_accelerator_takes_its_share_at_once_as_far_as_memory_allows(monkeypatch):

@@ -38,9 +38,7 @@ def start(folder):
 
         def start(*arguments, **variables):
             pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-            process = subprocess.Popen(
-                [sys.executable, *arguments], cwd=folder, env=inherited | variables, **pipes
-            )
+            process = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=inherited | variables, **pipes)
             stack.enter_context(process)
             stack.callback(process.kill)
             return process
