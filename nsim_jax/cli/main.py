@@ -27,6 +27,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except NsimError as error:
             raise _Refusal(str(error)) from error
+        except (MemoryError, RuntimeError) as error:
+            if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            raise _Refusal("The job ran out of memory. Limit each origin's destinations with --max-cost.") from error
         except KeyboardInterrupt:
             click.echo("Interrupted.", err=True)
             ctx.exit(130)

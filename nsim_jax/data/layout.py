@@ -9,7 +9,7 @@ from nsim_jax.data.pairs import Pairs
 from nsim_jax.memory import require_memory
 
 # What a fit takes for each pair, with the arrays made here.
-BYTES_PER_PAIR = 90
+BYTES_PER_PAIR = 160
 
 
 @dataclass(frozen=True)

@@ -155,3 +155,12 @@ def test_censored_flows():
     frame = toy.table(40, noise=0, level=25)
     fit = nsim.fit(frame.assign(flow=frame["flow"].where(frame["flow"] >= 20, 0)), censored_below=20)
     assert stats.entropy(frame["expected"], fit.predict()["predicted"]) < 0.02
+
+
+def test_a_checkpoint_repeats_the_fit_and_refuses_other_data(tmp_path):
+    frame, settings = toy.table(), {"replicates": 10, "checkpoint": tmp_path}
+    first = nsim.fit(frame, **settings).tidy()
+    assert any(tmp_path.iterdir())
+    pd.testing.assert_frame_equal(nsim.fit(frame, **settings).tidy(), first)
+    with pytest.raises(nsim.NsimError, match="checkpoint"):
+        nsim.fit(toy.table(seed=1), **settings)
