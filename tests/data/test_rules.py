@@ -273,6 +273,6 @@ def test_a_billion_pairs_are_refused_and_max_cost_is_the_remedy(monkeypatch):
     zone = np.arange(32_000)
     zones = pd.DataFrame({"zone": zone, "x": zone, "y": 0})
     data = pd.DataFrame({"origin": zone, "destination": np.roll(zone, 1), "flow": 1})
-    with pytest.raises(TooLargeError, match=r"85\.8 GiB.*4\.0 GiB.*--max-cost"):
+    with pytest.raises(TooLargeError, match=r"152\.6 GiB.*4\.0 GiB.*--max-cost"):
         read_flows(data, zones=zones)
     assert read_flows(data, zones=zones, max_cost=2).possible.sum() == 4 * 32_000 - 6
