@@ -2,8 +2,8 @@
 
 
 def print_table(rows):
-    """One Markdown row for each dict."""
-    names = list(rows[0])
-    for cells in (names, ["---"] * len(names), *(row.values() for row in rows)):
-        print(f"| {' | '.join(f'{cell:.4g}' if isinstance(cell, float) else str(cell) for cell in cells)} |")
-    print(flush=True)
+    """One Markdown row for each dict, as it comes."""
+    for number, row in enumerate(rows):
+        for cells in (row, ["---"] * len(row), row.values())[2 if number else 0 :]:
+            print(f"| {' | '.join(f'{c:.4g}' if isinstance(c, float) else str(c) for c in cells)} |", flush=True)
+    print()

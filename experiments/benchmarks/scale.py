@@ -12,11 +12,8 @@ from experiments.benchmarks.timing import nsim_command, process
 from experiments.simulate import sparse_tables
 from experiments.tables import print_table
 
-JOBS = {
-    "Gravity": "--model gravity",
-    "Gravity, 60 replicates": "--model gravity --replicates 60",
-    "Neural": "",
-}
+JOBS = {"Gravity": "--model gravity", "Neural": ""}
+REPLICATES = {"Gravity, 60 replicates": "--model gravity --replicates 60"}
 PYFIXEST = """
 import sys, time, numpy as np, pandas as pd, pyfixest, nsim_jax
 flows = nsim_jax.read_flows(sys.argv[1], zones=sys.argv[2], size=sys.argv[3])
@@ -31,13 +28,21 @@ open("seconds", "w").write(str(time.perf_counter() - start))
 """
 
 
-def timed_jobs(flows, zones, size):
+def timed_jobs(flows, zones, size, jobs=JOBS):
     cells = {}
-    for name, options in JOBS.items():
+    for name, options in jobs.items():
         with tempfile.TemporaryDirectory() as folder:
             seconds, memory = nsim_command(f"fit {flows} --zones {zones} --size {size} {options}", Path(folder))
         cells[name] = f"{seconds:.1f} s, {memory:.1f} GiB"
     return cells
+
+
+def simulated_rows(folder):
+    files = [folder / "flows.csv", folder / "zones.csv"]
+    for count in (100, 300, 1000, 3000, 10_000):
+        for table, file in zip(sparse_tables(count, seed=11), files, strict=True):
+            table.to_csv(file, index=False)
+        yield {"Zones": f"{count:,}", "Pairs": f"{count * (count - 1):,}"} | timed_jobs(*files, "population")
 
 
 def main():
@@ -47,14 +52,9 @@ def main():
             given = [*(Path(file).resolve() for file in sys.argv[1:3]), sys.argv[3]]
             memory = process(["-c", PYFIXEST, *given], folder)[1]
             peer = f"{float((folder / 'seconds').read_text()):.1f} s, {memory:.1f} GiB"
-            print_table([timed_jobs(*given) | {"pyfixest's fit alone": peer}])
+            print_table([timed_jobs(*given, JOBS | REPLICATES) | {"pyfixest's fit alone": peer}])
             return
-        rows, files = [], [folder / "flows.csv", folder / "zones.csv"]
-        for count in (100, 300, 1000, 3000, 10_000):
-            for table, file in zip(sparse_tables(count, seed=11), files, strict=True):
-                table.to_csv(file, index=False)
-            rows.append({"Zones": f"{count:,}", "Pairs": f"{count * (count - 1):,}"} | timed_jobs(*files, "population"))
-        print_table(rows)
+        print_table(simulated_rows(folder))
 
 
 if __name__ == "__main__":

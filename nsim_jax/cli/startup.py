@@ -1,5 +1,7 @@
 """Process-wide JAX settings, which only the command line may choose."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -10,6 +12,9 @@ from nsim_jax.errors import NsimError
 
 def start_jax() -> None:
     """Keep compiled programs between runs, and join the other processes if any. Call before JAX computes."""
+    # Imports and tracing make millions of objects that live on, which the collector would scan again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     _keep_compiled_programs()
     if coordinator := os.environ.get("NSIM_COORDINATOR"):
         _join(coordinator)
