@@ -15,12 +15,12 @@ import nsim_jax as nsim
 from nsim_jax.cli.startup import start_jax
 from nsim_jax.core.interpolation import distance_basis
 from nsim_jax.core.resampling import bootstrap
-from nsim_jax.models import paper_methods
-from nsim_jax.models.paper_objective import Interpolated, Sample
-from nsim_jax.models.paper_scores import score_weights
-from nsim_jax.models.paper_searches import Alopex, Gradient
-from nsim_jax.models.paper_settings import PATIENCE, REPLICATES, default_step
-from nsim_jax.models.paper_table import lay_out
+from nsim_jax.models.paper import methods
+from nsim_jax.models.paper.objective import Interpolated, Sample
+from nsim_jax.models.paper.scores import score_weights
+from nsim_jax.models.paper.searches import Alopex, Gradient
+from nsim_jax.models.paper.settings import PATIENCE, REPLICATES, default_step
+from nsim_jax.models.paper.table import lay_out
 from nsim_jax.run.driver import Members, Status
 from nsim_jax.run.options import RunOptions
 from nsim_jax.search import alopex
@@ -71,7 +71,7 @@ def main() -> None:
     def task(method):
         sample = Sample(*map(layout.place, samples[:2]))
         members = Members(sample, numbers, np.full(REPLICATES, default_step(method, HIDDEN)))
-        return paper_methods.Task(table, members, HIDDEN, SEED, PATIENCE, STEPS, 1, None, RunOptions())
+        return methods.Task(table, members, HIDDEN, SEED, PATIENCE, STEPS, 1, None, RunOptions())
 
     def report(name, weights, status):
         scores = score_weights(layout, np.asarray(weights, float)[:, None], samples)
@@ -89,7 +89,7 @@ def main() -> None:
     variant("with equation 20 as printed", "alopex", PrintedTemperature())
     variant("with negative flows allowed", "alopex", Alopex(), AnySign)
     variant("Gradient descent as it is here", "gradient", Gradient())
-    report("with --redraw", *paper_methods.gradient(task("gradient"))[:2])
+    report("with --redraw", *methods.gradient(task("gradient"))[:2])
     variant("with each move clipped to length 1", "gradient", Gradient(clipped))
 
 

@@ -13,12 +13,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 import nsim_jax as nsim
+from experiments.tables import print_table
 from nsim_jax.cli.startup import start_jax
 from nsim_jax.core.resampling import Samples, bootstrap
-from nsim_jax.models.paper import fit_paper
-from nsim_jax.models.paper_scores import has_gravity, score_gravity, score_weights
-from nsim_jax.models.paper_settings import MAX_STEPS, REPLICATES
-from nsim_jax.models.paper_table import Layout, lay_out
+from nsim_jax.models.paper.fitting import fit_paper
+from nsim_jax.models.paper.scores import has_gravity, score_gravity, score_weights
+from nsim_jax.models.paper.settings import MAX_STEPS, REPLICATES
+from nsim_jax.models.paper.table import Layout, lay_out
 from nsim_jax.report.drawing import GREY, axes, plain_ticks
 from nsim_jax.report.paper_plots import COLOURS
 
@@ -56,11 +57,17 @@ def main() -> None:
     points = measure(layout, samples, options.hidden, options.seed)
 
     ends = points.groupby("method", sort=False).last()
-    print("| Search | Mean steps | Seconds | CPU seconds | Share of Alopex's CPU time | Mean test KLIC |")
-    print("|---|--:|--:|--:|--:|--:|")
-    for end in ends.itertuples():
-        share = end.cpu / ends["cpu"]["alopex"]
-        print(f"| {end.Index} | {end.steps:,.0f} | {end.wall:.2f} | {end.cpu:.2f} | {share:.3f} | {end.test:.4f} |")
+    print_table(
+        {
+            "Search": end.Index,
+            "Mean steps": f"{end.steps:,.0f}",
+            "Seconds": f"{end.wall:.2f}",
+            "CPU seconds": f"{end.cpu:.2f}",
+            "Share of Alopex's CPU time": f"{end.cpu / ends['cpu']['alopex']:.3f}",
+            "Mean test KLIC": f"{end.test:.4f}",
+        }
+        for end in ends.itertuples()
+    )
 
     figure = Figure((6.5, 3.8), layout="constrained")
     ax = axes(figure.subplots())

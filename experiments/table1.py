@@ -8,21 +8,17 @@ import argparse
 import pandas as pd
 
 import nsim_jax as nsim
+from experiments.tables import print_table
 from nsim_jax.cli.startup import start_jax
 
 SAMPLES = ("train", "validation", "test")
-
-
-def markdown(header: list[str], rows: list[list[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
 
 
 def with_sd(row: pd.Series, prefix: str) -> list[str]:
     return [f"{row[prefix + sample]:.4f} ({row[f'{prefix}{sample}_sd']:.4f})" for sample in SAMPLES]
 
 
-def scores(table: pd.DataFrame, gravity: pd.DataFrame) -> str:
+def scores(table: pd.DataFrame, gravity: pd.DataFrame) -> list[dict]:
     rows = [
         [
             *(row.method, row.hidden, f"{row.step:g}", *with_sd(row, "klic_")),
@@ -31,16 +27,17 @@ def scores(table: pd.DataFrame, gravity: pd.DataFrame) -> str:
         for _, row in table.iterrows()
     ]
     rows += [[f"{row.model} gravity", "", "", *with_sd(row, "klic_"), "", ""] for _, row in gravity.iterrows()]
-    return markdown(["Search", "H", "Step", *map(str.capitalize, SAMPLES), "Published test", "Gap"], rows)
+    header = ["Search", "H", "Step", *map(str.capitalize, SAMPLES), "Published test", "Gap"]
+    return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def paired(differences: pd.DataFrame) -> str:
+def paired(differences: pd.DataFrame) -> list[dict]:
     shown = differences[differences["second"] != "power"]
     cells = shown.assign(
         pair=shown["first"] + " less " + shown["second"],
         cell=[f"{d.difference:+.4f} ({d.low:+.3f}, {d.high:+.3f}), {d.share_lower:.0%}" for d in shown.itertuples()],
     ).pivot(index="hidden", columns="pair", values="cell")
-    return markdown(["H", *cells.columns], cells.reset_index().to_numpy().tolist())
+    return cells.reset_index(names="H").to_dict("records")
 
 
 def main() -> None:
@@ -53,13 +50,9 @@ def main() -> None:
     options = vars(parser.parse_args())
     start_jax()
     result = nsim.reproduce(progress=True, **options)
-    print(
-        scores(result.table, result.gravity_table),
-        paired(result.differences),
-        result.verdict,
-        *result.notes,
-        sep="\n",
-    )
+    print_table(scores(result.table, result.gravity_table))
+    print_table(paired(result.differences))
+    print(result.verdict, *result.notes, sep="\n")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from itertools import islice
+from numbers import Integral
 
 
 class NsimError(ValueError):
@@ -23,3 +24,8 @@ def first_few(names: Iterable[object], count: int | None = None, shown: int = 5)
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise NsimError(f"{option} is {value!r}; choose one of {', '.join(choices)}.")
+
+
+def check_count(option: str, value: object, least: int, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise NsimError(f"{option} is {value!r}; give a whole number from {least:,} to {most:,}.")

@@ -17,9 +17,10 @@ import numpy as np
 import pandas as pd
 
 import nsim_jax as nsim
+from experiments.tables import print_table
 from nsim_jax.core.resampling import bootstrap
-from nsim_jax.models.paper import fit_paper
-from nsim_jax.models.paper_table import Layout, lay_out
+from nsim_jax.models.paper.fitting import fit_paper
+from nsim_jax.models.paper.table import Layout, lay_out
 
 REPLICATES = 60
 STEP_SIZES = {"gradient": 1e-5, "alopex": 0.01}
@@ -119,6 +120,18 @@ def time_both(layout: Layout, method: str, hidden: int, steps: int) -> tuple[np.
     return per_step(plain, 3), per_step(partial(ours, steps), 1)
 
 
+def row(layout: Layout, method: str, hidden: int, steps: int) -> dict[str, object]:
+    (plain, plain_cpu), (ours, our_cpu) = time_both(layout, method, hidden, steps)
+    return {
+        "Search": method,
+        "H": hidden,
+        "Plain JAX": f"{plain:,.0f}",
+        "nsim_jax": f"{ours:,.0f}",
+        "Speed-up": f"{plain / ours:.1f}",
+        "Speed-up in CPU time": f"{plain_cpu / our_cpu:.1f}",
+    }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", help="a file or a data set's name")
@@ -129,13 +142,7 @@ def main() -> None:
 
     device = jax.local_devices()[0].device_kind
     print(f"Microseconds for a step of all {REPLICATES} replicates on {len(layout.known):,} pairs ({device}).\n")
-    print("| Search | H | Plain JAX | nsim_jax | Speed-up | Plain JAX, CPU time | nsim_jax, CPU time | Ratio |")
-    print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    for method in STEP_SIZES:
-        for hidden in options.hidden:
-            both = zip(*time_both(layout, method, hidden, options.steps), strict=True)
-            cells = (f"{plain:,.0f} | {ours:,.0f} | {plain / ours:.1f}" for plain, ours in both)
-            print(f"| {method} | {hidden} | {' | '.join(cells)} |", flush=True)
+    print_table(row(layout, method, hidden, options.steps) for method in STEP_SIZES for hidden in options.hidden)
 
 
 if __name__ == "__main__":

@@ -13,16 +13,15 @@ from nsim_jax.api.reporting import write_plot, write_report
 from nsim_jax.api.summary import Result, Summary
 from nsim_jax.api.tables import read_training
 from nsim_jax.core.resampling import Samples, bootstrap
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.data.write import write_table
-from nsim_jax.errors import NsimError, check_choice
+from nsim_jax.errors import NsimError, check_choice, check_count
 from nsim_jax.files import PathLike, spare_inputs
 from nsim_jax.models.allocation import pairs_of, predicted_flows, setting_of
-from nsim_jax.models.cells import ENDS
 from nsim_jax.models.estimators import estimate
 from nsim_jax.models.model import Estimate
 from nsim_jax.models.profile import measure, scored
-from nsim_jax.models.settings import Settings, check_count
+from nsim_jax.models.settings import Settings
 from nsim_jax.models.totals import by_zone, observed_flows
 from nsim_jax.run.options import RunOptions
 from nsim_jax.run.progress import progress_bar
@@ -108,7 +107,7 @@ class _Trial:
 
     def estimates(self, settings: Settings, run: RunOptions) -> Iterator[Estimate | NsimError]:
         if settings.model == "paper":
-            from nsim_jax.models.paper_estimator import fit_on_samples
+            from nsim_jax.models.paper.estimator import fit_on_samples
 
             yield from fit_on_samples(self.flows, settings, map(self.samples, range(self.replicates)), run)
             return

@@ -67,7 +67,7 @@ class Fit(Result):
         return self._profile
 
     @property
-    def _predictor(self) -> Predictor:
+    def predictor(self) -> Predictor:
         return Predictor(self.model, self.profile, self._options)
 
     @cached_property
@@ -170,9 +170,9 @@ class Fit(Result):
         if out is not None:
             check_writable(out)
             spare_inputs([out], [data, *options.values()])
-        flows = self._predictor.read(self.flows if data is None and not options else data, options)
+        flows = self.predictor.read(self.flows if data is None and not options else data, options)
         notes = list(flows.notes)
-        predicted = self._predictor.predict(flows, notes)[1]
+        predicted = self.predictor.predict(flows, notes)[1]
         frames = (pair_frames if all_pairs else row_frames)(flows, predicted)
         if out is not None:
             write_table(frames, out)
@@ -183,11 +183,11 @@ class Fit(Result):
 
     def score(self, data: Any, **options: Any) -> dict[str, float]:
         """`metrics` on another table with flows, such as a held-out year. Its totals are taken as given."""
-        flows = self._predictor.read(data, options)
+        flows = self.predictor.read(data, options)
         observed = observed_flows(flows, self.model.censored_below)
         if not (observed > 0).any():
             raise NsimError(f"{flows.source} has no flow above zero to score against.")
-        return measure(flows, observed, self._predictor.predict(flows, [])[1], scored(self.model, observed))
+        return measure(flows, observed, self.predictor.predict(flows, [])[1], scored(self.model, observed))
 
     def scenario(self, base: Any, changed: Any, **keywords: Any) -> scenario.Scenario:
         """How flows change from `base` to `changed`, with intervals.
@@ -222,7 +222,7 @@ class Fit(Result):
             check_writable(out)
         others = changed.values() if isinstance(changed, Mapping) else [changed]
         spare_inputs([out, report], [base, *others, *options.values()])
-        result = study(self._predictor, base, changed, level, options)
+        result = study(self.predictor, base, changed, level, options)
         if out is not None:
             write_table(getattr(result, table), out)
         write_report(result, report, self)

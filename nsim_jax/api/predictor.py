@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nsim_jax.api.summary import number
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.data.read import read_flows
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.allocation import Setting, pairs_of, predicted_flows
-from nsim_jax.models.cells import CONSTRAINED, ENDS
-from nsim_jax.models.labels import name_pairs, name_zones, positions
+from nsim_jax.models.cells import CONSTRAINED
+from nsim_jax.models.labels import name_pairs, name_zones
 from nsim_jax.models.model import Model
 from nsim_jax.models.profile import Profile, input_ranges
 from nsim_jax.models.terms import SIZES, raw_values

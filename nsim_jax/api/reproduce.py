@@ -13,12 +13,12 @@ from nsim_jax.api.reproduce_result import KLICS, Reproduction
 from nsim_jax.core.resampling import Samples, bootstrap
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.read import read_flows
-from nsim_jax.errors import NsimError
+from nsim_jax.errors import NsimError, check_count
 from nsim_jax.files import PathLike
-from nsim_jax.models import paper_settings as paper
-from nsim_jax.models.paper import fit_paper
-from nsim_jax.models.paper_scores import GRAVITY_TERMS, Scores, has_gravity, score_gravity, score_weights
-from nsim_jax.models.paper_table import Layout, lay_out
+from nsim_jax.models.paper import settings as paper
+from nsim_jax.models.paper.fitting import fit_paper
+from nsim_jax.models.paper.scores import GRAVITY_TERMS, Scores, has_gravity, score_gravity, score_weights
+from nsim_jax.models.paper.table import Layout, lay_out
 from nsim_jax.run.options import RunOptions
 
 
@@ -60,7 +60,7 @@ def reproduce(
     for each in methods:
         for units in sizes:
             paper.check_settings(each, units, step, seed, patience, max_steps)
-    paper.check_whole("replicates", replicates, 1, 10_000)
+    check_count("replicates", replicates, 1, 10_000)
     if step is not None and (grid or np.ndim(step)):
         raise NsimError("Give one step, or grid to try the paper's steps, but not both.")
     if step is not None and "gradient" in methods and len(methods) > 1:

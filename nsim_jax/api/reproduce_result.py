@@ -16,7 +16,7 @@ from nsim_jax.api.summary import Result, Summary
 from nsim_jax.data.write import check_writable, write_table
 from nsim_jax.errors import NsimError
 from nsim_jax.files import PathLike, replacing
-from nsim_jax.models.paper_settings import METHODS, TABLE_1, PublishedRow
+from nsim_jax.models.paper.settings import METHODS, TABLE_1, PublishedRow
 from nsim_jax.run.processes import position
 
 KLICS = ("klic_train", "klic_validation", "klic_test")

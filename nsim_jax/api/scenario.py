@@ -11,13 +11,12 @@ from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.api.tables import labelled
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.errors import NsimError
 from nsim_jax.memory import require_memory
 from nsim_jax.models.allocation import predicted_flows
-from nsim_jax.models.cells import CONSTRAINED, ENDS
+from nsim_jax.models.cells import CONSTRAINED
 from nsim_jax.models.changes import MEASURES, Outcome, Table, as_replicate, outcomes, pair_changes
-from nsim_jax.models.labels import positions
 from nsim_jax.models.model import Model
 from nsim_jax.models.profile import cost_of
 

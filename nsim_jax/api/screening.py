@@ -18,12 +18,12 @@ from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.core.attraction import Attraction
 from nsim_jax.core.effects import Side
 from nsim_jax.core.layout import carry
+from nsim_jax.data.flows import positions
 from nsim_jax.errors import NsimError, check_choice, first_few
 from nsim_jax.memory import memory_at_hand, require_memory
 from nsim_jax.models.allocation import Pairs, allocate, log_flows, pairs_of, predicted_flows
 from nsim_jax.models.bootstrap import batch_size
 from nsim_jax.models.changes import MEASURES, Summarise, Table, as_replicate
-from nsim_jax.models.labels import positions
 from nsim_jax.models.model import Model, Weights
 from nsim_jax.models.profile import cost_of
 from nsim_jax.models.totals import by_zone

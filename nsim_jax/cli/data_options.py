@@ -49,8 +49,3 @@ def data_options(command: Command) -> Command:
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
         command = click.option(flag, name, default=None, **settings)(command)
     return command
-
-
-def read_keywords(options: dict[str, Any]) -> dict[str, Any]:
-    """The data options that the user gave, as keywords of `read_flows`. Other keys are ignored."""
-    return {name: options[name] for name in _OPTIONS if options.get(name) not in (None, ())}

@@ -8,12 +8,13 @@ import pandas as pd
 
 from nsim_jax.data.cells import encode, holds_text, name_key
 from nsim_jax.data.costs import Coordinates
-from nsim_jax.data.pairs import SIDES, Pairs, positions
+from nsim_jax.data.flows import ENDS, positions
+from nsim_jax.data.pairs import Pairs
 from nsim_jax.data.request import Request, split_term
 from nsim_jax.data.zones import AXES, GEOGRAPHIC_AXES, Zones
 from nsim_jax.errors import NsimError, first_few
 
-OTHER_SIDE = dict(zip(SIDES, SIDES[::-1], strict=True))
+OTHER_SIDE = dict(zip(ENDS, ENDS[::-1], strict=True))
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,7 @@ class Tables:
 
     def extended(self, name: str, attribute: Attribute) -> Attribute | None:
         """The same for whichever side it belongs to, unless the rows leave that in doubt."""
-        found = {side: of_zones for side in SIDES if (of_zones := self.by_zone(attribute, side))}
+        found = {side: of_zones for side in ENDS if (of_zones := self.by_zone(attribute, side))}
         for side, of_zones in found.items():
             alike = np.fmin.reduce(of_zones.values, axis=1) == np.fmax.reduce(of_zones.values, axis=1)
             if len(found) == 1 or alike.all() or name_key(name).startswith(side[:4]):
@@ -168,14 +169,14 @@ class Tables:
 
     def coordinates(self, needed: bool) -> Coordinates | None:
         """From the zone table or columns like `origin_lon`. None if some are lacking and not `needed`."""
-        found = {side: self._xy(side) for side in SIDES}
+        found = {side: self._xy(side) for side in ENDS}
         if found["origin"] is None or found["destination"] is None:
             return None
-        xy = {side: found[side][0] for side in SIDES}  # type: ignore[index]
+        xy = {side: found[side][0] for side in ENDS}  # type: ignore[index]
         _, geographic, source = found["origin"]
         if geographic != found["destination"][1]:
             raise NsimError("Origins and destinations have different kinds of coordinates. Give both as lon and lat.")
-        for side in SIDES:
+        for side in ENDS:
             other = OTHER_SIDE[side]
             if np.isnan(xy[side]).any() and self.pairs.codes[side] == self.pairs.codes[other] and not self.zones:
                 xy[side] = np.where(np.isnan(xy[side]), xy[other], xy[side])
@@ -220,7 +221,7 @@ def share_sizes(sizes: dict[str, tuple[str, Attribute]], pairs: Pairs) -> None:
         return
     for side, other in OTHER_SIDE.items():
         (name, own), theirs = sizes[side], sizes[other][1].values
-        place = positions(pairs.codes[side], pairs.codes[other])
+        place = positions(pairs.codes[other], pairs.codes[side])
         theirs = np.where(place >= 0, theirs[:, place], np.nan)
         if (own.values == theirs).any() and not (np.abs(own.values - theirs) > 0).any():
             sizes[side] = name, replace(own, values=np.where(np.isnan(own.values), theirs, own.values))

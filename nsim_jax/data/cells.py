@@ -53,11 +53,6 @@ class Header:
         return found
 
 
-def find_column(table: pd.DataFrame, name: str, source: str) -> Any:
-    """The table's own spelling of a column's name."""
-    return Header(table, source).require(name)
-
-
 def _readings(text: str) -> dict[str, float]:
     """The value of a cell under each decimal mark that can read it."""
     text = unicodedata.normalize("NFKC", text).strip().replace("\u2212", "-")

@@ -9,8 +9,9 @@ import pandas as pd
 
 from nsim_jax.data.cells import lacking_codes
 from nsim_jax.data.distance import EARTH_RADIUS_KM, distances, pair_distances, points
+from nsim_jax.data.flows import ENDS, positions
 from nsim_jax.data.layout import require_room, suits_grid
-from nsim_jax.data.pairs import SIDES, Pairs, check_distinct, positions
+from nsim_jax.data.pairs import Pairs, check_distinct
 
 Index = dict[str, np.ndarray]
 
@@ -70,14 +71,14 @@ class CostTable:
         own.refuse(self.cost < 0, f"{column} is negative", "Correct it; write inf for an impossible pair.")
         check_distinct(own)
         self.by_period = own.codes["period"] != [""]
-        roles = ("period", *SIDES) if self.by_period else SIDES
+        roles = ("period", *ENDS) if self.by_period else ENDS
         self.grid = (pairs.grid[0] if self.by_period else 1, *pairs.grid[1:])
         for role in roles:
             listed = np.bincount(pairs.index[role], minlength=len(pairs.codes[role])) > 0
-            lacking = listed & (positions(pairs.codes[role], own.codes[role]) < 0)
+            lacking = listed & (positions(own.codes[role], pairs.codes[role]) < 0)
             if missing := [pairs.codes[role][k] for k in np.flatnonzero(lacking)]:
                 raise lacking_codes(own.source, own.codes[role], missing, f"{role}s in {pairs.source}", "Add them.")
-        moved = [positions(own.codes[role], pairs.codes[role])[own.index[role]] for role in roles]
+        moved = [positions(pairs.codes[role], own.codes[role])[own.index[role]] for role in roles]
         self.rows = np.logical_and.reduce([at >= 0 for at in moved]).nonzero()[0]
         self.keys = np.ravel_multi_index([at[self.rows] for at in moved], self.grid[-len(roles) :])
 

@@ -6,6 +6,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+ENDS = ("origin", "destination")
+
+
+def positions(known: Any, wanted: Any) -> np.ndarray:
+    """Where each wanted label stands among the known ones; -1 for a new one."""
+    if type(known) is type(wanted) is list and known == wanted:  # the usual case needs no index of text
+        return np.arange(len(known))
+    return pd.Index(known).get_indexer(pd.Index(wanted))
+
 
 @dataclass(frozen=True, eq=False)
 class Flows:

@@ -9,11 +9,10 @@ import pandas as pd
 
 from nsim_jax.data.cells import encode, label, labels, name_key, natural
 from nsim_jax.data.extras import optional
+from nsim_jax.data.flows import ENDS
 from nsim_jax.data.matrices import cell_table, one_system
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.memory import require_memory
-
-_SIDES = ("origin", "destination")
 
 
 def read_omx(path: Path, source: str, wanted: Collection[str] | None, mapping: str | None) -> pd.DataFrame:
@@ -49,7 +48,7 @@ def _zone_codes(
     if mapping is not None and mapping not in lookups:
         raise NsimError(f"{source} has no mapping {mapping!r}; it has {first_few(lookups) or 'none'}.")
     axes = []
-    for side, length in zip(_SIDES, shape, strict=True):
+    for side, length in zip(ENDS, shape, strict=True):
         fitting = {name: codes for name, codes in lookups.items() if len(set(codes)) == len(codes) == length}
         name = mapping if mapping in fitting else side if side in fitting else None
         if name is None and mapping is not None and shape[0] == shape[1]:
@@ -69,16 +68,14 @@ def write_omx(frames: Iterable[pd.DataFrame], path: Path, target: str) -> None:
     if not blocks:
         raise NsimError(f"Cannot write {target}: the table has no rows.")
     square = one_system(seen["origin"], seen["destination"])
-    axes = [
-        sorted({*seen[side], *(seen[other] if square else ())}, key=natural) for side, other in (_SIDES, _SIDES[::-1])
-    ]
-    places = [pd.Index(axis).get_indexer(list(seen[side])) for axis, side in zip(axes, _SIDES, strict=True)]
+    axes = [sorted({*seen[side], *(seen[other] if square else ())}, key=natural) for side, other in (ENDS, ENDS[::-1])]
+    places = [pd.Index(axis).get_indexer(list(seen[side])) for axis, side in zip(axes, ENDS, strict=True)]
     shape = (len(axes[0]), len(axes[1]))
     require_memory(9 * shape[0] * shape[1], f"Writing {target}", "Write CSV or Parquet, which list the pairs.")
 
     with h5py.File(path, "w") as file:
         file.attrs.update(OMX_VERSION=np.bytes_("0.2"), SHAPE=np.array(shape, np.int32))
-        for name, axis in [("zone", axes[0])] if square else zip(_SIDES, axes, strict=True):
+        for name, axis in [("zone", axes[0])] if square else zip(ENDS, axes, strict=True):
             file[f"lookup/{name}"] = _mapping(axis)
         for period, code in seen["period"].items():
             for name in blocks[0][1]:
@@ -97,12 +94,12 @@ def write_omx(frames: Iterable[pd.DataFrame], path: Path, target: str) -> None:
 def _block(
     frame: pd.DataFrame, seen: dict[str, dict[str, int]], target: str
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    if not set(_SIDES) <= set(frame.columns):
+    if not set(ENDS) <= set(frame.columns):
         raise NsimError(f"Cannot write {target}: OMX holds origins and destinations only. Write CSV or Parquet.")
-    rest = [name for name in frame.columns if name not in _SIDES]
+    rest = [name for name in frame.columns if name not in ENDS]
     period = next((name for name in rest if name == "period" or frame[name].dtype.kind not in "fiub"), None)
     keys = {}
-    for role, column in zip(seen, (*_SIDES, period), strict=True):
+    for role, column in zip(seen, (*ENDS, period), strict=True):
         codes, texts = encode(frame[column]) if column else (np.zeros(len(frame), int), [""])
         keys[role] = np.array([seen[role].setdefault(text, len(seen[role])) for text in texts], np.int32)[codes]
     return keys, {label(name): frame[name].to_numpy(float, copy=True) for name in rest if name != period}

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from nsim_jax.data.cells import Header, encode, loose, natural, numbers
+from nsim_jax.data.flows import ENDS, positions
 from nsim_jax.data.matrices import MAYBE_TOTALS, TOTALS, cell_table, from_wide, has_no_codes
 from nsim_jax.data.request import Request, split_term
 from nsim_jax.data.tables import read_table, source_name
 from nsim_jax.errors import NsimError, first_few
 
-SIDES = ("origin", "destination")
 _USUAL = {"origin": ("origin", "from", "orig"), "destination": ("destination", "to", "dest")}
 Axes = tuple[list[str], list[str]]
 
@@ -49,7 +49,7 @@ class Pairs:
     @cached_property
     def twin(self) -> np.ndarray:
         """Each origin's position among the destinations, or -1."""
-        return positions(self.codes["origin"], self.codes["destination"])
+        return positions(self.codes["destination"], self.codes["origin"])
 
     @cached_property
     def same_code_rows(self) -> np.ndarray:
@@ -71,7 +71,7 @@ class Pairs:
         return [name for name in self.header.names if name not in taken and not str(name).startswith("Unnamed: ")]
 
     def pair(self, row: Any) -> str:
-        period, origin, destination = (self.codes[role][self.index[role][row]] for role in ("period", *SIDES))
+        period, origin, destination = (self.codes[role][self.index[role][row]] for role in ("period", *ENDS))
         return f"{origin} to {destination}" + (f" in {period}" if period else "")
 
     def where(self, row: Any) -> str:
@@ -88,16 +88,8 @@ class Pairs:
     def squared(self) -> "Pairs":
         """With every zone as both an origin and a destination."""
         zones = sorted({*self.codes["origin"], *self.codes["destination"]})
-        moved = {side: positions(self.codes[side], zones)[self.index[side]] for side in SIDES}
-        return replace(self, codes=self.codes | dict.fromkeys(SIDES, zones), index=self.index | moved)
-
-
-def positions(codes: list[str], among: list[str]) -> np.ndarray:
-    """Where each code is in `among`, or -1."""
-    if codes == among:
-        return np.arange(len(codes))
-    place = {code: k for k, code in enumerate(among)}
-    return np.array([place.get(code, -1) for code in codes], dtype=np.intp)
+        moved = {side: positions(zones, self.codes[side])[self.index[side]] for side in ENDS}
+        return replace(self, codes=self.codes | dict.fromkeys(ENDS, zones), index=self.index | moved)
 
 
 def read_pairs(
@@ -105,9 +97,9 @@ def read_pairs(
 ) -> Pairs:
     """Read a long table or a matrix of `holds`, flow or cost. `order(shape)` names a bare matrix's zones."""
     source = source_name(data, "the table" if holds == "flow" else "the cost table")
-    names = {side: request.names(side, *_USUAL[side]) for side in SIDES}
+    names = {side: request.names(side, *_USUAL[side]) for side in ENDS}
     if holds == "cost":
-        names = {side: names[side] + _USUAL[side] for side in SIDES}
+        names = {side: names[side] + _USUAL[side] for side in ENDS}
     periods = request.names("period")
     terms = [split_term(term) for term in request.covariates]
     matrices = [*request.names("cost", "distance", "cost"), *(name for _, name in terms)]
@@ -123,7 +115,7 @@ def read_pairs(
     if not len(table):
         raise NsimError(f"{source} has no rows of data.")
     header = Header(table, source)
-    if any(header.find(*names[side]) is None for side in SIDES):
+    if any(header.find(*names[side]) is None for side in ENDS):
         if "matrices" in table.attrs:
             names = dict(_USUAL)
         else:
@@ -134,7 +126,7 @@ def read_pairs(
     if axes is not None:  # pandas would copy them with every column taken.
         table.attrs.pop("axes")
 
-    keys = {side: header.find(*names[side]) for side in SIDES}
+    keys = {side: header.find(*names[side]) for side in ENDS}
     if keys["origin"] == keys["destination"]:
         raise NsimError(f"Origin and destination are both column {keys['origin']!r} of {source}. Name two columns.")
     if request.period is not None and holds == "flow":
@@ -165,7 +157,7 @@ def _made_long(
     """For a table that lacks the columns: they may be in its index, or it may be a matrix."""
     if any(name is not None and name not in table.columns for name in table.index.names):
         flat = table.reset_index()
-        if all(Header(flat, source).find(*names[side]) is not None for side in SIDES):
+        if all(Header(flat, source).find(*names[side]) is not None for side in ENDS):
             return flat, names
     flip = request.rows == "destinations"
     if has_no_codes(table):
@@ -178,7 +170,7 @@ def _made_long(
     long = from_wide(table, source, value, request.rows, in_file, notes)
     if long is None:
         header = Header(table, source)
-        side = next(side for side in SIDES if header.find(*names[side]) is None)
+        side = next(side for side in ENDS if header.find(*names[side]) is None)
         header.require(names[side][0], f"Name it with --{side}, or add a header row if there is none.")
     assert long is not None
     return long, dict(_USUAL)

@@ -6,8 +6,9 @@ from math import prod
 import numpy as np
 
 from nsim_jax.data.attributes import Attribute
+from nsim_jax.data.flows import ENDS
 from nsim_jax.data.layout import at_zones
-from nsim_jax.data.pairs import SIDES, Pairs
+from nsim_jax.data.pairs import Pairs
 from nsim_jax.data.request import Request
 from nsim_jax.errors import NsimError, first_few
 
@@ -161,7 +162,7 @@ def why_not_zeros(flow: np.ndarray | None, request: Request) -> str | None:
 def check_filled(pairs: Pairs, name: str, attribute: Attribute, values: np.ndarray, kept: np.ndarray) -> None:
     """Refuse an empty or infinite attribute in a row that takes part. `values` holds each row's."""
     bad = kept & ~np.isfinite(values)
-    if attribute.of in SIDES and bad.any():
+    if attribute.of in ENDS and bad.any():
         zones = [pairs.codes[attribute.of][k] for k in np.unique(pairs.index[attribute.of][bad])]
         raise NsimError(f"{attribute.source}: {name} is empty or infinite for zone {first_few(zones)}. Fill it in.")
     elsewhere = f" in {attribute.source}" if attribute.of == "costs" else ""

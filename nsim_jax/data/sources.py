@@ -8,9 +8,10 @@ import numpy as np
 from nsim_jax.data.attributes import Tables
 from nsim_jax.data.cells import name_key
 from nsim_jax.data.costs import Coordinates, CostTable
+from nsim_jax.data.flows import ENDS
 from nsim_jax.data.layout import BYTES_PER_PAIR
 from nsim_jax.data.matrices import cell_table
-from nsim_jax.data.pairs import SIDES, Axes, Pairs, read_pairs
+from nsim_jax.data.pairs import Axes, Pairs, read_pairs
 from nsim_jax.data.request import Request, split_term
 from nsim_jax.data.zones import Zones
 from nsim_jax.errors import NsimError, first_few
@@ -41,7 +42,7 @@ def open_tables(
 ) -> Tables:
     sides = {}
     if zones is not None:
-        sides = dict.fromkeys(SIDES, Zones(zones, request))
+        sides = dict.fromkeys(ENDS, Zones(zones, request))
     if destination_zones is not None:
         sides["destination"] = Zones(destination_zones, request)
 
@@ -65,7 +66,7 @@ def open_tables(
     elif costs is not None:
         pairs = cost_pairs = read_pairs(costs, request, "cost", notes, sheet, zone_order)
     elif len(sides) == 2:
-        origins, destinations = (sides[side].own_codes() for side in SIDES)
+        origins, destinations = (sides[side].own_codes() for side in ENDS)
         count = len(origins) * len(destinations)
         remedy = "Give a table of the pairs that matter."
         require_memory(2 * BYTES_PER_PAIR * count, f"A table of all {count:,} pairs of zones", remedy)

@@ -12,15 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nsim_jax.data.cells import find_column, numbers
 from nsim_jax.data.datasets import NAMES, dataset
 from nsim_jax.data.extras import optional
 from nsim_jax.data.geometry import read_geojson
 from nsim_jax.data.omx import read_omx
 from nsim_jax.data.sheets import read_delimited, read_workbook
 from nsim_jax.errors import NsimError, check_choice
-
-__all__ = ["find_column", "numbers", "read_table", "source_name"]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _UNREAD = (".zip", ".shp", ".gpkg", ".npy", ".npz", ".pkl", ".feather", ".dta", ".rds", ".rda", ".nsim")
@@ -43,7 +40,7 @@ def read_table(
 ) -> pd.DataFrame:
     """A table from a file, a pandas or polars frame, a dict of columns, a matrix or a data set's name.
 
-    A text file's or workbook's index holds its own row numbers. Take numbers from a column with `numbers`.
+    A text file's or workbook's index holds its own row numbers. Take numbers from a column with `cells.numbers`.
     `codes` names the columns that stay text (None: all), and `matrices` those to load from an OMX file.
     """
     if isinstance(source, pd.DataFrame):

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nsim_jax.errors import check_choice
-from nsim_jax.ice.rows import check_count
+from nsim_jax.errors import check_choice, check_count
 from nsim_jax.ice.settings import DEGREES
 
 PRINTED_MSD = {"linear": (0.4444, 9.6, 2.9556), "quadratic": (0.2492, 0.3269, 0.6603)}

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from nsim_jax import archive
-from nsim_jax.errors import NsimError, check_choice
+from nsim_jax.errors import NsimError, check_choice, check_count
 from nsim_jax.files import PathLike
 from nsim_jax.ice import conventions, engine, rows
 from nsim_jax.ice.learner import Prediction, State
@@ -66,7 +66,7 @@ class ICERegressor(conventions.Regressor):
 
     def learn_series(self, series: Any, lags: int, return_std: bool = False) -> Any:
         """Learn each value from the `lags` before it, and return the predictions for `series[lags:]`."""
-        rows.check_count("lags", lags, 1, MAX_INPUTS)
+        check_count("lags", lags, 1, MAX_INPUTS)
         values = rows.series(series)
         if len(values) <= lags:
             raise NsimError(f"The series has {len(values)} values; {lags} lags need at least {lags + 1}.")
@@ -102,7 +102,7 @@ class ICERegressor(conventions.Regressor):
     def forecast(self, series: Any, steps: int, return_std: bool = False) -> Any:
         """The next `steps` values of a series, each predicted from those before it. See `learn_series`."""
         packed, lags = self._learnt(), self.n_features_in_
-        rows.check_count("steps", steps, 1, MAX_STEPS)
+        check_count("steps", steps, 1, MAX_STEPS)
         window = rows.series(series)[-lags:]
         if len(window) < lags or not is_known(window).all():
             raise NsimError(f"The series must end with {lags} known values, as many as the lags learnt.")
@@ -181,8 +181,8 @@ class ICERegressor(conventions.Regressor):
 
     def _layout(self) -> dict[str, Any]:
         check_choice("degree", self.degree, DEGREES)
-        rows.check_count("capacity", self.capacity, 1, MAX_CAPACITY)
-        rows.check_count("delay", self.delay, 0, MAX_DELAY)
+        check_count("capacity", self.capacity, 1, MAX_CAPACITY)
+        check_count("delay", self.delay, 0, MAX_DELAY)
         settings = resolved(self.settings, self.rule, self.degree)
         return {
             "settings": settings,

@@ -83,8 +83,3 @@ def series(values: Any) -> np.ndarray:
     if array.ndim != 1:
         raise NsimError(f"The series has shape {array.shape}. Give one value for each time.")
     return array
-
-
-def check_count(option: str, value: Any, least: int, most: int) -> None:
-    if not isinstance(value, int | np.integer) or not least <= value <= most:
-        raise NsimError(f"{option} is {value!r}; give a whole number from {least} to {most:,}.")

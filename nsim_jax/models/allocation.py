@@ -12,11 +12,11 @@ from nsim_jax.core.attraction import Attraction, Inputs, LogLinear, Network
 from nsim_jax.core.constraints import balance, margin_errors
 from nsim_jax.core.effects import PerSide, Sides, spread
 from nsim_jax.core.layout import Leaf
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.errors import NsimError, first_few
-from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side
+from nsim_jax.models.cells import CONSTRAINED, constraint_side
 from nsim_jax.models.gravity import solve
-from nsim_jax.models.labels import name_pairs, positions
+from nsim_jax.models.labels import name_pairs
 from nsim_jax.models.model import Model, PairEffects, Weights
 from nsim_jax.models.terms import evaluate
 from nsim_jax.search.newton import Newton, Problem, supported

@@ -8,12 +8,11 @@ import numpy as np
 
 from nsim_jax.core.attraction import Inputs
 from nsim_jax.core.effects import Side, Sides
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.errors import NsimError
 from nsim_jax.models.labels import name_pairs
 from nsim_jax.search.newton import Problem
 
-ENDS = ("origin", "destination")
 CONSTRAINED = {"origin": ("origin",), "destination": ("destination",), "double": ENDS, "none": ()}
 
 

@@ -12,11 +12,11 @@ from jaxtyping import Array
 from nsim_jax.core.attraction import Attraction
 from nsim_jax.core.effects import PerSide, Side, ratio
 from nsim_jax.core.layout import Leaf
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.memory import memory_at_hand
 from nsim_jax.models.allocation import MARGIN_TOLERANCE, Setting, allocate, flows_at, log_flows
 from nsim_jax.models.bootstrap import batch_size
-from nsim_jax.models.cells import ENDS, constraint_side, take
+from nsim_jax.models.cells import constraint_side, take
 from nsim_jax.models.model import Model, Weights
 from nsim_jax.run.batches import map_members
 

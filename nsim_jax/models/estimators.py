@@ -20,9 +20,9 @@ def estimate(
         raise NsimError(f"{flows.source} has no flow above zero to learn from. Name the flow column with --flow.")
     # Imported on use: a gravity fit should not wait for SciPy's sparse matrices or for optax.
     if settings.model == "neural":
-        from nsim_jax.models.neural import fit_neural
+        from nsim_jax.models.neural.training import fit_neural
 
         return fit_neural(flows, observed, settings, run, counts)
-    from nsim_jax.models.paper_estimator import fit_paper_model
+    from nsim_jax.models.paper.estimator import fit_paper_model
 
     return fit_paper_model(flows, observed, settings, run)

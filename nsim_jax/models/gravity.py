@@ -12,10 +12,10 @@ from jaxtyping import Array
 from nsim_jax.core.attraction import LogLinear, stacked
 from nsim_jax.core.effects import Side, Sides
 from nsim_jax.core.layout import Leaf
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.bootstrap import Resampler, batch_size
-from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells
+from nsim_jax.models.cells import CONSTRAINED, Cells, observed_cells
 from nsim_jax.models.inference import covariance, identify
 from nsim_jax.models.model import Estimate, Model, Weights
 from nsim_jax.models.settings import CLUSTERS, Settings

@@ -1,9 +1,6 @@
-"""Naming cells in messages, and matching zones by code."""
-
-from collections.abc import Sequence
+"""Naming cells in messages."""
 
 import numpy as np
-import pandas as pd
 
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import first_few
@@ -20,8 +17,3 @@ def name_zones(flows: Flows, side: str, chosen: np.ndarray) -> str:
     """The zones at the `origin` or `destination` end of the chosen cells."""
     index, chosen = np.broadcast_arrays(getattr(flows, side), chosen)
     return first_few(getattr(flows, f"{side}s")[np.unique(index[chosen])])
-
-
-def positions(known: Sequence[str] | pd.Index, wanted: Sequence[str] | pd.Index) -> np.ndarray:
-    """Where each wanted label stands among the known ones; -1 for a new one."""
-    return pd.Index(known).get_indexer(pd.Index(wanted))

@@ -10,7 +10,7 @@ from jaxtyping import Array
 from nsim_jax.core.attraction import Attraction, Inputs, LogLinear, Network
 from nsim_jax.core.layout import Leaf
 from nsim_jax.core.product_units import INPUT_RANGE, product_units
-from nsim_jax.models.paper_objective import least_attraction
+from nsim_jax.models.paper.objective import least_attraction
 from nsim_jax.models.terms import Term
 
 MODELS = ("neural", "gravity", "radiation", "paper")

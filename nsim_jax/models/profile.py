@@ -7,9 +7,9 @@ import numpy as np
 from jaxtyping import Array
 
 from nsim_jax.core import metrics
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.models.allocation import pairs_of, predicted_flows, setting_of
-from nsim_jax.models.cells import ENDS, take
+from nsim_jax.models.cells import take
 from nsim_jax.models.model import Model
 from nsim_jax.models.terms import SIZES, Term, raw_values
 from nsim_jax.models.totals import Totals, flow_sums, observed_flows

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
-from nsim_jax.errors import NsimError, check_choice
+from nsim_jax.errors import NsimError, check_choice, check_count
 from nsim_jax.models.cells import CONSTRAINED
 from nsim_jax.models.model import MODELS
 from nsim_jax.models.terms import DECAYS
@@ -17,11 +17,6 @@ CLUSTERS = {
     "destination": ("destination",),
     "both": ("origin", "destination"),
 }
-
-
-def check_count(option: str, value: object, least: int, most: int) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise NsimError(f"{option} is {value!r}; give a whole number from {least} to {most:,}.")
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from nsim_jax.models.cells import ENDS, Cells, take, zone_sums
+from nsim_jax.data.flows import ENDS
+from nsim_jax.models.cells import Cells, take, zone_sums
 
 MOST_WHOLE = 200_000
 SAMPLE_SIZE = 130_000

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.allocation import Pairs, Setting, effects_given, setting_of
-from nsim_jax.models.cells import CONSTRAINED, ENDS, constraint_side, zone_sums
-from nsim_jax.models.labels import positions
+from nsim_jax.models.cells import CONSTRAINED, constraint_side, zone_sums
 from nsim_jax.models.model import Model
 
 

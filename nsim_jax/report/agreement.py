@@ -31,9 +31,8 @@ def agreement(fit: Fit | Agreement, data: Any = None) -> Agreement:
         return fit
     if data is None and fit.flows is None:
         raise NsimError("A loaded model holds no table. Give the plot one, as `data`.")
-    predictor = fit._predictor
-    flows = predictor.read(fit.flows if data is None else data, {})
+    flows = fit.predictor.read(fit.flows if data is None else data, {})
     observed = flows.observed()
     if fit.model.censored_below:
         observed[observed < fit.model.censored_below] = np.nan
-    return Agreement(flows, observed, predictor.predict(flows, [])[1])
+    return Agreement(flows, observed, fit.predictor.predict(flows, [])[1])

@@ -8,9 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.errors import NsimError
-from nsim_jax.models.cells import ENDS
 from nsim_jax.report.drawing import BLUE, GREY, INK, ORANGE, axes, label
 
 _WIDEST, _THINNEST = 5.0, 0.3

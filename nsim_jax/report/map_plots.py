@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 
 from nsim_jax.api.fitted import Fit
 from nsim_jax.api.scenario import Scenario
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.data.read import read_flows
-from nsim_jax.models.cells import ENDS, take
+from nsim_jax.models.cells import take
 from nsim_jax.report.agreement import Agreement, agreement
 from nsim_jax.report.canvas import Canvas
 from nsim_jax.report.drawing import short

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from nsim_jax.api.comparison import Comparison
 from nsim_jax.api.scenario import Scenario
 from nsim_jax.api.screening import Ranking, Sites
+from nsim_jax.data.flows import ENDS
 from nsim_jax.errors import NsimError, check_choice, first_few
-from nsim_jax.models.cells import ENDS
 from nsim_jax.report.drawing import BLUE, GREY, INK, ORANGE, axes, label, plain_ticks
 from nsim_jax.report.selection import moved
 

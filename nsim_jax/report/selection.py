@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nsim_jax.models.cells import ENDS
+from nsim_jax.data.flows import ENDS
 
 ROUNDING = 1e-6
 

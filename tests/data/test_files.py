@@ -9,8 +9,9 @@ import polars as pl
 import pytest
 
 from nsim_jax import NsimError, read_flows
+from nsim_jax.data.cells import numbers
 from nsim_jax.data.distance import distances, pair_distances
-from nsim_jax.data.tables import numbers, read_table
+from nsim_jax.data.tables import read_table
 
 LONG = "origin,destination,flow,distance\n01,NA,1200,150.5\nNA,1E5,30,7\n1E5,01,0,1310.25\n"
 ROWS = [("01", "NA", 1200), ("NA", "1E5", 30), ("1E5", "01", 0)]

@@ -4,13 +4,14 @@ import click
 from click.testing import CliRunner
 
 from nsim_jax import read_flows
-from nsim_jax.cli.data_options import data_options, read_keywords
+from nsim_jax.cli.data_options import data_options
+from nsim_jax.cli.output import given
 
 
 @click.command()
 @data_options
 def command(**options):
-    click.echo(sorted(read_keywords(options).items()))
+    click.echo(sorted(given(options).items()))
 
 
 def test_every_keyword_has_an_option():

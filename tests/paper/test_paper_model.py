@@ -15,10 +15,10 @@ from nsim_jax.api.paired import paired_difference
 from nsim_jax.core.interpolation import distance_basis, interpolated_units
 from nsim_jax.core.product_units import initial_weights, product_units
 from nsim_jax.core.resampling import bootstrap, sample_sizes
-from nsim_jax.models.paper_hybrid import Guarded
-from nsim_jax.models.paper_objective import Exact, Interpolated, Sample, admissible, predicted_flows
-from nsim_jax.models.paper_scores import score_gravity, score_weights
-from nsim_jax.models.paper_table import lay_out
+from nsim_jax.models.paper.hybrid import Guarded
+from nsim_jax.models.paper.objective import Exact, Interpolated, Sample, admissible, predicted_flows
+from nsim_jax.models.paper.scores import score_gravity, score_weights
+from nsim_jax.models.paper.table import lay_out
 
 FRAME = reference.small_table()
 LAYOUT = lay_out(nsim.read_flows(FRAME))

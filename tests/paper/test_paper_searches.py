@@ -14,9 +14,9 @@ from paper import reference
 
 import nsim_jax as nsim
 from nsim_jax.core.resampling import bootstrap
-from nsim_jax.models.paper import fit_paper
-from nsim_jax.models.paper_objective import Exact, Sample
-from nsim_jax.models.paper_table import lay_out
+from nsim_jax.models.paper.fitting import fit_paper
+from nsim_jax.models.paper.objective import Exact, Sample
+from nsim_jax.models.paper.table import lay_out
 from nsim_jax.run.driver import Limits, Members, Status, run_search, step_key
 from nsim_jax.search import alopex, gradient, scoring
 

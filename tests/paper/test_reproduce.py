@@ -15,7 +15,7 @@ from paper.reference import QUICK
 import nsim_jax as nsim
 from nsim_jax.cli.main import main
 from nsim_jax.core.resampling import bootstrap
-from nsim_jax.models.paper_settings import STEP_GRIDS
+from nsim_jax.models.paper.settings import STEP_GRIDS
 from nsim_jax.report import paper_plots
 
 FRAME = reference.small_table()
@@ -132,7 +132,7 @@ def test_bad_input_is_refused_with_its_cause(table, settings, message):
 
 
 def test_a_table_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("nsim_jax.models.paper_table.MOST_CELLS", len(FRAME) - 1)
+    monkeypatch.setattr("nsim_jax.models.paper.table.MOST_CELLS", len(FRAME) - 1)
     with pytest.raises(nsim.NsimError, match=r"too large.*nsim fit"):
         nsim.reproduce(FRAME)
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from nsim_jax.core.effects import Sides
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.models.allocation import effects_given, pairs_of
-from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells
+from nsim_jax.models.cells import CONSTRAINED, Cells, observed_cells
 from nsim_jax.models.model import Model, Weights
 
 

@@ -1,12 +1,11 @@
 """The settings and results that Fischer (2002) prints, and the checks on ours."""
 
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nsim_jax.errors import NsimError, check_choice
+from nsim_jax.errors import NsimError, check_choice, check_count
 
 METHODS = ("gradient", "alopex", "hybrid")
 HIDDEN = (2, 4, 6, 8, 10, 12, 14)
@@ -63,17 +62,12 @@ def default_step(method: str, hidden: int) -> float:
     return TABLE_1[method, min(HIDDEN, key=lambda listed: abs(listed - hidden))].step
 
 
-def check_whole(option: str, value: object, least: int, most: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        raise NsimError(f"{option} is {value!r}; give a whole number from {least:,} to {most:,}.")
-
-
 def check_settings(method: str, hidden: int, step: ArrayLike | None, seed: int, patience: int, max_steps: int) -> None:
     check_choice("method", method, METHODS)
-    check_whole("hidden", hidden, 1, MOST_HIDDEN)
-    check_whole("seed", seed, 0, 2**32 - 1)
-    check_whole("patience", patience, 1, 10**9)
-    check_whole("max_steps", max_steps, 1, 10**9)
+    check_count("hidden", hidden, 1, MOST_HIDDEN)
+    check_count("seed", seed, 0, 2**32 - 1)
+    check_count("patience", patience, 1, 10**9)
+    check_count("max_steps", max_steps, 1, 10**9)
     sizes = np.asarray(1 if step is None else step)
     if sizes.dtype.kind not in "fiu" or not (np.isfinite(sizes) & (sizes > 0)).all():
         raise NsimError(f"step is {step!r}; give a number above zero, such as 1e-5 for gradient or 0.01 for alopex.")

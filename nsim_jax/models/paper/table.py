@@ -9,8 +9,8 @@ from nsim_jax.core.product_units import INPUT_RANGE, scale_input
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError
 from nsim_jax.memory import require_memory
-from nsim_jax.models.paper_objective import Table
-from nsim_jax.models.paper_settings import TOTAL_FLOW
+from nsim_jax.models.paper.objective import Table
+from nsim_jax.models.paper.settings import TOTAL_FLOW
 
 MOST_CELLS = 250_000
 """The searches take about 100,000 steps over all pairs, for each replicate."""

@@ -12,12 +12,12 @@ from jaxtyping import Array
 from scipy import sparse
 
 from nsim_jax.core.attraction import Inputs
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.models.allocation import log_attraction
-from nsim_jax.models.cells import ENDS, Cells
+from nsim_jax.models.cells import Cells
 from nsim_jax.models.gravity import newton_for, solve
 from nsim_jax.models.model import Model, PairEffects, Weights
-from nsim_jax.models.validation import expected_if_censored
+from nsim_jax.models.neural.validation import expected_if_censored
 from nsim_jax.search.newton import Newton, Problem, supported
 
 _NEIGHBOURS = 8

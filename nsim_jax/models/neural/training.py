@@ -11,17 +11,17 @@ from jaxtyping import Array
 from nsim_jax.core.attraction import Network
 from nsim_jax.core.effects import PerSide, spread
 from nsim_jax.core.layout import Leaf
-from nsim_jax.data.flows import Flows
+from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.models.bootstrap import Resampler, batch_size
-from nsim_jax.models.cells import CONSTRAINED, ENDS, Cells, observed_cells
+from nsim_jax.models.cells import CONSTRAINED, Cells, observed_cells
 from nsim_jax.models.model import Estimate, Model, Weights
-from nsim_jax.models.neural_terms import neural_terms, standardised
-from nsim_jax.models.pair_effects import calibrate
+from nsim_jax.models.neural.pair_effects import calibrate
+from nsim_jax.models.neural.terms import neural_terms, standardised
+from nsim_jax.models.neural.validation import FOLDS, Folds, plausibility
+from nsim_jax.models.neural.zone_effects import shrunken_sides, with_exact_effects
 from nsim_jax.models.settings import Settings
 from nsim_jax.models.terms import Term, evaluate
 from nsim_jax.models.thinning import rough_flows, thinned
-from nsim_jax.models.validation import FOLDS, Folds, plausibility
-from nsim_jax.models.zone_effects import shrunken_sides, with_exact_effects
 from nsim_jax.run.batches import map_members
 from nsim_jax.run.converge import converge
 from nsim_jax.run.options import RunOptions

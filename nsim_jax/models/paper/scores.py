@@ -11,8 +11,8 @@ from nsim_jax.core.loss import poisson_loss
 from nsim_jax.core.metrics import klic
 from nsim_jax.core.product_units import INPUT_RANGE
 from nsim_jax.core.resampling import Samples
-from nsim_jax.models.paper_objective import Table, predicted_flows
-from nsim_jax.models.paper_table import Layout
+from nsim_jax.models.paper.objective import Table, predicted_flows
+from nsim_jax.models.paper.table import Layout
 from nsim_jax.run.batches import DEFAULT_RUN, map_members
 from nsim_jax.run.options import RunOptions
 from nsim_jax.run.workers import batch_size_for

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 
 from nsim_jax.core.loss import censored_poisson
-from nsim_jax.models.cells import ENDS, Cells, zone_sums
+from nsim_jax.data.flows import ENDS
+from nsim_jax.models.cells import Cells, zone_sums
 from nsim_jax.models.settings import Settings
 
 FOLDS = 4

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Array
 
 from nsim_jax.core.product_units import initial_weights
-from nsim_jax.models.paper_hybrid import Guarded, Scoring
-from nsim_jax.models.paper_objective import Exact, Interpolated, Table
-from nsim_jax.models.paper_searches import Alopex, Gradient
+from nsim_jax.models.paper.hybrid import Guarded, Scoring
+from nsim_jax.models.paper.objective import Exact, Interpolated, Table
+from nsim_jax.models.paper.searches import Alopex, Gradient
 from nsim_jax.run.driver import Limits, Members, Search, Status, Track, run_search, step_key
 from nsim_jax.run.options import RunOptions
 

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from nsim_jax.core.interpolation import distance_basis
 from nsim_jax.data.flows import Flows
 from nsim_jax.memory import require_memory
-from nsim_jax.models.paper_methods import BY_NAME, Task
-from nsim_jax.models.paper_objective import Sample, Table
-from nsim_jax.models.paper_settings import MAX_STEPS, PATIENCE, check_settings, default_step
-from nsim_jax.models.paper_table import Layout, lay_out
+from nsim_jax.models.paper.methods import BY_NAME, Task
+from nsim_jax.models.paper.objective import Sample, Table
+from nsim_jax.models.paper.settings import MAX_STEPS, PATIENCE, check_settings, default_step
+from nsim_jax.models.paper.table import Layout, lay_out
 from nsim_jax.run.batches import DEFAULT_RUN
 from nsim_jax.run.driver import Members, Status
 from nsim_jax.run.options import RunOptions

@@ -10,8 +10,8 @@ from nsim_jax.core.resampling import Samples, bootstrap
 from nsim_jax.data.flows import Flows
 from nsim_jax.errors import NsimError
 from nsim_jax.models.model import Estimate, Model, Weights
-from nsim_jax.models.paper import fit_paper
-from nsim_jax.models.paper_table import lay_out
+from nsim_jax.models.paper.fitting import fit_paper
+from nsim_jax.models.paper.table import lay_out
 from nsim_jax.models.settings import Settings
 from nsim_jax.models.terms import role_term
 from nsim_jax.run.options import RunOptions

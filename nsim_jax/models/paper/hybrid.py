@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 
 from nsim_jax.core.layout import EXACT
 from nsim_jax.core.product_units import Weights
-from nsim_jax.models.paper_objective import Exact, shares
+from nsim_jax.models.paper.objective import Exact, shares
 from nsim_jax.search import scoring
 
 BARRIER = 0.012

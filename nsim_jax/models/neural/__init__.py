@@ -1,0 +1,1 @@
+"""The default model: gravity times small networks, with zone and pair effects."""

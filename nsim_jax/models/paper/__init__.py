@@ -1,0 +1,1 @@
+"""Fischer's model as printed, and the experiment around it."""
