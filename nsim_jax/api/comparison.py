@@ -194,7 +194,7 @@ def compare(
     flows = read_training(data, censored_below, options)
     trial = _Trial(flows, observed_flows(flows, censored_below), holdout, replicates, seed)
     trial.samples(0)
-    run, notes = RunOptions(progress=progress, checkpoint=checkpoint), list(flows.notes)
+    run, notes = RunOptions(progress=progress, checkpoint=checkpoint, repeats=replicates), list(flows.notes)
     rows = [row for name, settings in contenders.items() for row in _rows(trial, name, settings, run, notes)]
     if "neural" in names and flows.same_zones:
         notes.append("neural learns from return flows in the training sample too; neural-plain does without them.")

@@ -1,5 +1,6 @@
 """`nsim.fit`."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,6 +29,7 @@ def fit(
     seed: int = 0,
     method: str = "hybrid",
     hidden: int = 4,
+    jit: bool = True,
     save: PathLike | None = None,
     report: PathLike | None = None,
     progress: bool = False,
@@ -49,6 +51,8 @@ def fit(
         replicates: How many bootstrap replicates to fit, for intervals. 60 is usual.
         seed: Of starting weights, folds and replicates.
         method, hidden: The paper model's search and number of units.
+        jit: False fits gravity to a small table without compiling, as the command does. That is quicker for a few
+            fits of one shape, and slower for hundreds.
         save, report: Write the model, or an HTML page about it, to this file.
         progress: Show progress bars on stderr.
         checkpoint: A folder from which the same call resumes after a kill.
@@ -69,7 +73,7 @@ def fit(
     )
     spare_inputs([save, report], [data, *options.values()])
     flows = read_training(data, censored_below, options)
-    run = RunOptions(progress=progress, checkpoint=checkpoint)
+    run = RunOptions(progress=progress, checkpoint=checkpoint, repeats=math.inf if jit else 1)
     found = estimate(flows, observed_flows(flows, censored_below), settings, run)
     notes = [*flows.notes, *found.notes]
     if decay is not None and model != "gravity":

@@ -6,7 +6,6 @@ from itertools import islice
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 from jaxtyping import Array
@@ -15,19 +14,19 @@ from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.scenario import read_changed
 from nsim_jax.api.summary import Result, Summary, number
+from nsim_jax.core.arrays import xp
 from nsim_jax.core.attraction import Attraction
 from nsim_jax.core.effects import Side
 from nsim_jax.core.layout import carry
 from nsim_jax.data.flows import positions
 from nsim_jax.errors import NsimError, check_choice, first_few
 from nsim_jax.memory import memory_at_hand, require_memory
-from nsim_jax.models.allocation import Pairs, allocate, log_flows, pairs_of, predicted_flows
-from nsim_jax.models.bootstrap import batch_size
-from nsim_jax.models.changes import MEASURES, Summarise, Table, as_replicate
+from nsim_jax.models.allocation import Pairs, allocate, effort, log_flows, pairs_of, predicted_flows
+from nsim_jax.models.changes import MEASURES, Table, as_replicate, summarise
 from nsim_jax.models.model import Model, Weights
 from nsim_jax.models.profile import cost_of
 from nsim_jax.models.totals import by_zone
-from nsim_jax.run.batches import map_members
+from nsim_jax.run.programs import run_each, run_once
 
 RANKED_BY = (*MEASURES, "opened_inflow")
 _SHOWN = 20
@@ -37,17 +36,15 @@ def _estimate_and_replicates(model: Model) -> list[Weights]:
     return [as_replicate(model.weights), *filter(None, [model.replicates])]
 
 
-@dataclass(frozen=True)
-class _Measure:
-    attraction: Attraction
+def _measure(shared: tuple[Attraction, Weights], member: tuple[Table, Array]) -> Array:
+    (attraction, weights), (table, opened) = shared, member
 
-    def __call__(self, weights: Weights, member: tuple[Table, Array]) -> Array:
-        def measure(each: Weights) -> Array:
-            outcome = Summarise(self.attraction)(member[0], each)
-            values = jnp.append(outcome.measures, (outcome.destination * member[1]).sum())
-            return jnp.where(outcome.balanced, values, jnp.nan)
+    def measure(each: Weights) -> Array:
+        outcome = summarise((attraction, table), each)
+        values = xp.append(outcome.measures, (outcome.destination * opened).sum())
+        return xp.where(outcome.balanced, values, xp.nan)
 
-        return jax.lax.map(measure, weights)
+    return xp.map(measure, weights)
 
 
 def _measure_all(model: Model, members: list[tuple[Table, np.ndarray]]) -> np.ndarray:
@@ -58,12 +55,11 @@ def _measure_all(model: Model, members: list[tuple[Table, np.ndarray]]) -> np.nd
     results: dict[int, np.ndarray] = {}
     for group in alike.values():
         stack = jax.tree.map(lambda *leaves: np.stack(leaves), *(members[k] for k in group))
-        size = batch_size(stack[0].setting.pairs.open[0].size, 0)
-        with jax.enable_x64(True):
-            parts = [
-                map_members(_Measure(model.attraction), w, stack, batch_size=size)
-                for w in _estimate_and_replicates(model)
-            ]
+        cells = stack[0].setting.pairs.open[0].size
+        parts = [
+            run_each(_measure, (model.attraction, each), stack, cells=effort(each, cells), repeats=len(each.attraction))
+            for each in _estimate_and_replicates(model)
+        ]
         results |= dict(zip(group, np.concatenate(parts, 1), strict=True))
     return np.array([results[k] for k in range(len(members))])
 
@@ -156,23 +152,27 @@ class Sites(Result):
         )
 
 
-@dataclass(frozen=True)
-class _Open:
+def _open_sites(shared: tuple[Attraction, Table, Pairs, Array, Side], weights: Weights) -> tuple[Array, Array]:
+    """The base's flows, and the share of each origin's total that each site takes if it alone opens."""
+    attraction, base, pairs, origin, _ = shared
+    predicted, (effect,), _ = allocate(attraction, weights, base.setting)
+    (total,) = base.setting.totals
+    log_odds = log_flows(attraction, weights, pairs) + (effect - xp.log(total))[origin]
+    return predicted, xp.where(total[origin] > 0, 1 / (1 + xp.exp(-log_odds)), 0)
+
+
+def _inflow(shared: tuple[Attraction, Table, Pairs, Array, Side], weights: Weights) -> Array:
+    _, base, _, origin, sites = shared
+    return sites.sum(_open_sites(shared, weights)[1] * base.setting.totals[0][origin])
+
+
+def _taken(shared: tuple[Attraction, Table, Pairs, Array, Side], weights: Weights) -> Array:
     """With an origin's total held, a new destination takes the same share from each of its others."""
-
-    attraction: Attraction
-    with_taken: bool
-
-    def __call__(self, shared: tuple[Table, Pairs, Array, Side], weights: Weights) -> tuple[Array, Array | None]:
-        base, pairs, origin, sites = shared
-        predicted, (effect,), _ = allocate(self.attraction, weights, base.setting)
-        (total,), (origins, destinations) = base.setting.totals, base.groups
-        log_odds = log_flows(self.attraction, weights, pairs) + (effect - jnp.log(total))[origin]
-        share = jnp.where(total[origin] > 0, jax.nn.sigmoid(log_odds), 0)
-        if not self.with_taken:
-            return sites.sum(share * total[origin]), None
-        shares = jnp.zeros((sites.prior.size, total.size)).at[sites.index, origin].add(share)
-        return shares @ total, carry(predicted, shares, origins.index, destinations.index, destinations.prior.size)
+    (_, base, _, origin, sites), (predicted, share) = shared, _open_sites(shared, weights)
+    origins, destinations = base.groups
+    place, shape = sites.index * origins.prior.size + origin, (sites.prior.size, origins.prior.size)
+    shares = xp.segment_sum(share.ravel(), place.ravel(), shape[0] * shape[1]).reshape(shape)
+    return carry(predicted, shares, origins.index, destinations.index, destinations.prior.size)
 
 
 def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: float, options: dict[str, Any]) -> Sites:
@@ -198,13 +198,18 @@ def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: flo
     pairs = pairs_of(model, sites)
     table = Table.of(base, predictor.baseline(base, notes)[0], np.zeros(()))
     notes += predictor.unfamiliar(sites, pairs.open)
-    shared = (table, pairs, at[sites.origin], Side(sites.destination, np.zeros(len(sites.destinations))))
-    with jax.enable_x64(True):
-        (inflow, taken), *rest = (
-            map_members(_Open(model.attraction, k == 0), shared, weights, batch_size=batch_size(base.possible.size, 0))
-            for k, weights in enumerate(_estimate_and_replicates(model))
-        )
-    drawn = rest[0][0] if rest else inflow[:0]
+    ends = Side(sites.destination, np.zeros(len(sites.destinations)))
+    shared, cells = (model.attraction, table, pairs, at[sites.origin], ends), base.possible.size + sites.possible.size
+    inflow, *rest = (
+        run_each(_inflow, shared, each, cells=effort(each, cells)) for each in _estimate_and_replicates(model)
+    )
+    taken = run_once(
+        _taken,
+        shared,
+        model.weights,
+        cells=effort(model.weights, cells),
+    )
+    drawn = rest[0] if rest else inflow[:0]
     low, high = interval(inflow[0], drawn, level)
     best = np.bincount(drawn.argmax(1), minlength=len(low)) / (len(drawn) or np.nan)
     ranking = pd.DataFrame(
@@ -217,5 +222,5 @@ def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: flo
         }
     )
     ranking = ranking.sort_values("inflow", ascending=False, ignore_index=True, kind="stable")
-    losses = pd.DataFrame(taken[0], sites.destinations.rename("site"), base.destinations.rename("destination"))
+    losses = pd.DataFrame(taken, sites.destinations.rename("site"), base.destinations.rename("destination"))
     return Sites(ranking, losses.loc[ranking["site"]], notes, level)

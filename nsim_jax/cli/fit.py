@@ -44,7 +44,7 @@ def command(data: str | None, as_json: bool, **options: Any) -> None:
     start_jax()
     from nsim_jax.api.fitting import fit
 
-    fitted = fit(data, progress=not as_json, **given(options))
+    fitted = fit(data, jit=False, progress=not as_json, **given(options))
     if not as_json:
         print_summary(fitted.summary())
         return

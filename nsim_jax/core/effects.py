@@ -6,11 +6,10 @@ worth `prior` units of flow; with a prior of zero the factor makes the zone meet
 
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array
 
-from nsim_jax.core.layout import Leaf, carry, max_by, sum_by
+from nsim_jax.core.arrays import Leaf, ratio, xp
+from nsim_jax.core.layout import at_cells, carry, max_by, sum_by
 
 PerSide = tuple[Leaf, ...]
 
@@ -26,20 +25,19 @@ class Side(NamedTuple):
     def sum(self, values: Array) -> Array:
         return sum_by(values, self.index, self.prior.shape[-1])
 
+    def at_cells(self, values: Array) -> Array:
+        return at_cells(values, self.index)
+
     def any(self, marked: Array) -> Array:
-        return max_by(marked.astype(jnp.uint8), self.index, self.prior.shape[-1]) > 0
+        return max_by(marked.astype(xp.uint8), self.index, self.prior.shape[-1]) > 0
 
 
 Sides = tuple[Side, ...]
 
 
-def ratio(top: Array, bottom: Array, otherwise: float = 0.0) -> Array:
-    return jnp.where(bottom > 0, top / jnp.where(bottom > 0, bottom, 1), otherwise)
-
-
 def spread(effects: PerSide, sides: Sides) -> Array:
     """The sum of each cell's log effects."""
-    return sum((e[..., side.index] for e, side in zip(effects, sides, strict=True)), jnp.zeros((), "float32"))
+    return sum((side.at_cells(e) for e, side in zip(effects, sides, strict=True)), xp.zeros((), "float32"))
 
 
 def level(log_flow: Array, sides: Sides) -> PerSide:
@@ -47,14 +45,14 @@ def level(log_flow: Array, sides: Sides) -> PerSide:
     effects = []
     for side in sides:
         top = max_by(log_flow, side.index, side.prior.size)
-        effects.append(jnp.where(jnp.isfinite(top) & (side.prior == 0), -top, 0))
-        log_flow = log_flow + effects[-1][side.index]
+        effects.append(xp.where(xp.isfinite(top) & (side.prior == 0), -top, 0))
+        log_flow = log_flow + side.at_cells(effects[-1])
     return tuple(effects)
 
 
 def pull(effects: PerSide, sides: Sides) -> PerSide:
     """The priors' curvature, which is also the flow that they add to each zone's prediction."""
-    return tuple(jnp.where(side.prior > 0, side.prior * jnp.exp(e), 0) for e, side in zip(effects, sides, strict=True))
+    return tuple(xp.where(side.prior > 0, side.prior * xp.exp(e), 0) for e, side in zip(effects, sides, strict=True))
 
 
 def sweep(predicted: Array, effects: PerSide, sides: Sides, totals: PerSide) -> tuple[Array, PerSide]:
@@ -62,8 +60,8 @@ def sweep(predicted: Array, effects: PerSide, sides: Sides, totals: PerSide) -> 
     moved = []
     for effect, side, total, pulled in zip(effects, sides, totals, pull(effects, sides), strict=True):
         factor = ratio(total + side.prior, side.sum(predicted) + pulled, 1.0)
-        predicted = predicted * factor[side.index]
-        moved.append(effect + jnp.log(factor))
+        predicted = predicted * side.at_cells(factor)
+        moved.append(effect + xp.log(factor))
     return predicted, tuple(moved)
 
 
@@ -75,9 +73,9 @@ def solve_effects(
     The first side is eliminated and the second found by conjugate gradients, which need far fewer passes
     than alternating between the sides when most flow is local.
     """
-    inverse = [ratio(jnp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)]
+    inverse = [ratio(xp.ones_like(s), side.sum(weight) + s) for side, s in zip(sides, stiffness, strict=True)]
     if len(sides) < 2:
-        return tuple(r * i for r, i in zip(right, inverse, strict=True)), jnp.zeros(0)
+        return tuple(r * i for r, i in zip(right, inverse, strict=True)), xp.zeros(0)
     first, second = sides
 
     def to_first(values: Array) -> Array:
@@ -90,20 +88,20 @@ def solve_effects(
         return (residual**2 * inverse[1]).sum(-1, keepdims=True)
 
     residual = right[1] - to_second(right[0] * inverse[0])
-    rounding = (30 * jnp.finfo(weight.dtype).eps) ** 2 * norm(right[1])
+    rounding = (30 * xp.finfo(weight.dtype).eps) ** 2 * norm(right[1])
     enough = tolerance**2 * norm(residual) + rounding
 
     def iterate(state: tuple) -> tuple:
         count, on_first, on_second, residual, direction = state
         echo = to_first(direction)
         # The slight excess keeps the system definite: two constraints share one free constant.
-        image = ratio(direction, inverse[1]) * (1 + 30 * jnp.finfo(weight.dtype).eps) - to_second(echo)
+        image = ratio(direction, inverse[1]) * (1 + 30 * xp.finfo(weight.dtype).eps) - to_second(echo)
         curvature = (direction * image).sum(-1, keepdims=True)
-        length = jnp.where(norm(residual) > enough, ratio(norm(residual), curvature), 0)
+        length = xp.where(norm(residual) > enough, ratio(norm(residual), curvature), 0)
         left = residual - length * image
         turned = left * inverse[1] + ratio(norm(left), norm(residual)) * direction
         return count + 1, on_first - length * echo, on_second + length * direction, left, turned
 
-    start = (0, right[0] * inverse[0], jnp.zeros_like(residual), residual, residual * inverse[1])
-    end = jax.lax.while_loop(lambda s: (s[0] < limit) & (norm(s[3]) > enough).any(), iterate, start)
+    start = (0, right[0] * inverse[0], xp.zeros_like(residual), residual, residual * inverse[1])
+    end = xp.while_loop(lambda s: (s[0] < limit) & (norm(s[3]) > enough).any(), iterate, start)
     return end[1:3], end[3]

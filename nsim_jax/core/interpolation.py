@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 from numpy.polynomial import chebyshev
 
-from nsim_jax.core.layout import EXACT
+from nsim_jax.core.arrays import EXACT
 from nsim_jax.core.product_units import INPUT_RANGE, Weights
 
 NODES = 12

@@ -1,34 +1,32 @@
-"""Sums over the pairs of each zone.
+"""Between zones and their pairs.
 
-Pairs are the cells of a grid `(periods, origins, destinations)` or of a list `(pairs,)`. An `index` gives
-each cell's zone and broadcasts to the cells, so `values[index]` spreads zone values over either form.
+Pairs are the cells of a grid `(periods, origins, destinations)` or of a list `(pairs,)`. An `index` gives each
+cell's zone and broadcasts to the cells. On a grid it numbers the zones in order, so its shape says it all.
 """
 
-from typing import Any, TypeAlias
-
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-Leaf: TypeAlias = Any
-"""An array in a record that is built from NumPy on the host, and holds JAX arrays once inside `jit`."""
-
-EXACT = jax.lax.Precision.HIGHEST  # accelerators otherwise round the inputs of float32 products
+from nsim_jax.core.arrays import xp
 
 
 def _within_zone(index: Array) -> tuple[int, ...]:
     return tuple(axis - index.ndim for axis, extent in enumerate(index.shape) if extent == 1)
 
 
+def at_cells(values: Float[Array, "... zones"], index: Int[Array, "..."]) -> Float[Array, "..."]:
+    """Each cell's zone's value."""
+    return values[..., index] if index.ndim == 1 else values.reshape(*values.shape[:-1], *index.shape)
+
+
 def sum_by(values: Float[Array, "..."], index: Int[Array, "..."], zones: int) -> Float[Array, "... zones"]:
-    """Sum the cells of each zone. Axes before the cells' are kept."""
-    kept = values.shape[: values.ndim - index.ndim]
-    partial = values.sum(_within_zone(index)).reshape(*kept, index.size)
-    return jnp.moveaxis(jax.ops.segment_sum(jnp.moveaxis(partial, -1, 0), index.ravel(), zones), 0, -1)
+    """Sum the cells of each zone. One axis before the cells' is kept."""
+    if index.ndim == 1:  # with the pairs first, scatters move whole rows
+        return xp.segment_sum(values.T, index, zones).T
+    return values.sum(_within_zone(index)).reshape(*values.shape[: -index.ndim], zones)
 
 
 def max_by(values: Float[Array, "..."], index: Int[Array, "..."], zones: int) -> Float[Array, " zones"]:
-    return jax.ops.segment_max(values.max(_within_zone(index)).ravel(), index.ravel(), zones)
+    return xp.segment_max(values, index, zones) if index.ndim == 1 else values.max(_within_zone(index)).ravel()
 
 
 def carry(
@@ -39,13 +37,13 @@ def carry(
     zones: int,
 ) -> Float[Array, "k zones"]:
     """For each target zone, the sum over its pairs of `weight` times the value at the pair's other end."""
-    if weight.ndim == 1:  # with the pairs first, gathers and scatters move whole rows
-        return jax.ops.segment_sum(weight[:, None] * values.T[source], target, zones).T
-    spread = values[:, source]
+    if weight.ndim == 1:
+        return xp.segment_sum(weight[:, None] * values.T[source], target, zones).T
+    spread = at_cells(values, source)
     if source.shape[1] == 1 and target.shape[2] == 1:
-        sums = jnp.einsum("pij,kpj->kpi", weight, spread[:, :, 0], precision=EXACT)[..., None]
+        sums = xp.einsum("pij,kpj->kpi", weight, spread[:, :, 0])[..., None]
     elif source.shape[2] == 1 and target.shape[1] == 1:
-        sums = jnp.einsum("pij,kpi->kpj", weight, spread[..., 0], precision=EXACT)[:, :, None]
+        sums = xp.einsum("pij,kpi->kpj", weight, spread[..., 0])[:, :, None]
     else:
         sums = weight * spread
     return sum_by(sums, target, zones)

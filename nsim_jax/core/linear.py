@@ -2,12 +2,9 @@
 
 import math
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from nsim_jax.core.effects import ratio
-from nsim_jax.core.layout import EXACT
+from nsim_jax.core.arrays import ratio, xp
 
 # Up to here, products with one vector at a time beat a matrix product, which copies its operands.
 _FEW_COLUMNS = 4
@@ -17,8 +14,8 @@ def gram(left: Array, right: Array) -> Array:
     """Inner products over all axes but the first."""
     left, right = (x.reshape(len(x), math.prod(x.shape[1:])) for x in (left, right))
     if 0 < len(right) <= _FEW_COLUMNS:
-        return jnp.stack([jnp.matmul(left, column, precision=EXACT) for column in right], 1)
-    return jnp.matmul(left, right.T, precision=EXACT)
+        return xp.stack([xp.matmul(left, column) for column in right], 1)
+    return xp.matmul(left, right.T)
 
 
 def eliminate(
@@ -32,14 +29,15 @@ def eliminate(
     """
     if not len(matrix):
         return right, free
-    scale = ratio(jnp.ones((), matrix.dtype), jnp.sqrt(abs(jnp.diag(matrix))))[:, None]
-    least = max(tolerance, 10 * float(jnp.finfo(matrix.dtype).eps))
+    scale = ratio(1.0, xp.sqrt(abs(xp.diag(matrix))))[:, None]
+    least = max(tolerance, 10 * float(xp.finfo(matrix.dtype).eps))
 
     def pivot(k: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         rows, free = state
         keep = free[k] & (rows[k, k] > least)
-        row = jnp.where(keep, rows[k] / rows[k, k], 0)
-        return (rows - rows[:, k, None] * row).at[k].set(row), free.at[k].set(keep)
+        row = xp.where(keep, rows[k] / rows[k, k], 0)
+        own = xp.arange(len(free)) == k
+        return xp.where(own[:, None], row, rows - rows[:, k, None] * row), xp.where(own, keep, free)
 
-    rows, free = jax.lax.fori_loop(0, len(matrix), pivot, (scale * jnp.hstack([matrix * scale.T, right]), free))
+    rows, free = xp.fori_loop(0, len(matrix), pivot, (scale * xp.hstack([matrix * scale.T, right]), free))
     return scale * rows[:, len(matrix) :], free

@@ -1,14 +1,14 @@
 """The Poisson likelihood."""
 
-import jax
-import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
+
+from nsim_jax.core.arrays import xp
 
 
 def poisson_loss(flow: ArrayLike, predicted: ArrayLike, counts: ArrayLike = 1.0) -> Float[Array, ""]:
     """Fischer's equation 11: the sum of `mu - y ln mu`, each pair taken `counts` times."""
-    observed = jnp.multiply(counts, flow)
-    return jnp.sum(jnp.multiply(counts, predicted) - observed * jnp.log(jnp.where(observed > 0, predicted, 1)))
+    observed = xp.multiply(counts, flow)
+    return xp.sum(xp.multiply(counts, predicted) - observed * xp.log(xp.where(observed > 0, predicted, 1)))
 
 
 def censored_poisson(predicted: Array, below: int) -> tuple[Array, Array, Array]:
@@ -18,9 +18,9 @@ def censored_poisson(predicted: Array, below: int) -> tuple[Array, Array, Array]
     def add_count(n: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:
         last, log_share = state
         odds = predicted * last / n
-        return odds / (1 + odds), log_share + jnp.log1p(odds)
+        return odds / (1 + odds), log_share + xp.log1p(odds)
 
-    start = (jnp.ones_like(predicted), jnp.zeros_like(predicted))
-    last, log_share = jax.lax.fori_loop(1, below, add_count, start)
+    start = (xp.ones_like(predicted), xp.zeros_like(predicted))
+    last, log_share = xp.fori_loop(1, below, add_count, start)
     slope = predicted * last
-    return predicted - log_share, slope, jnp.maximum(slope * (below - predicted + slope), 0)
+    return predicted - log_share, slope, xp.maximum(slope * (below - predicted + slope), 0)

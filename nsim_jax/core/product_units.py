@@ -4,12 +4,15 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
+from nsim_jax.core.arrays import xp
+
 Weights = Float[Array, "3 hidden"]
 """By row: each unit's exponent of size, its exponent of distance, and its weight `gamma` in the sum."""
 
 INPUT_RANGE = (0.1, 0.9)
 START_RANGE = 0.3
 _LEAST_START_ATTRACTION = 0.1
+_ROUNDING = 1e-5
 
 
 def scale_input(values: ArrayLike, low: ArrayLike, high: ArrayLike) -> ArrayLike:
@@ -20,10 +23,15 @@ def scale_input(values: ArrayLike, low: ArrayLike, high: ArrayLike) -> ArrayLike
 
 def product_units(weights: Weights, size: ArrayLike, distance: ArrayLike) -> Float[Array, "..."]:
     """`sum_h gamma_h * size^beta_h1 * distance^beta_h2`, for scaled inputs that broadcast together."""
-    log_size, log_distance = jnp.log(size), jnp.log(distance)
+    log_size, log_distance = xp.log(size), xp.log(distance)
     # A sum written out unit by unit compiles to one loop, with no array of pairs by units.
-    terms = (gamma * jnp.exp(b1 * log_size + b2 * log_distance) for b1, b2, gamma in weights.T)
-    return sum(terms, jnp.zeros((), weights.dtype))
+    terms = (gamma * xp.exp(b1 * log_size + b2 * log_distance) for b1, b2, gamma in weights.T)
+    return sum(terms, xp.zeros((), weights.dtype))
+
+
+def least_attraction(weights: Weights, size: Array, distance: Array) -> Array:
+    """Under this, single precision could get the sign of what cancelling units leave wrong."""
+    return _ROUNDING * product_units(xp.vstack([weights[:2], abs(weights[2:])]), size, distance)
 
 
 def initial_weights(key: Array, hidden: int) -> Weights:

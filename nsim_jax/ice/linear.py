@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
+from nsim_jax.core.arrays import choose
 from nsim_jax.ice import local
-from nsim_jax.ice.loops import choose
 from nsim_jax.ice.network import Vote
 from nsim_jax.ice.scaling import Sample
 from nsim_jax.ice.settings import Settings

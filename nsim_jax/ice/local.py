@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nsim_jax.ice.loops import choose, ratio
+from nsim_jax.core.arrays import choose, ratio
 from nsim_jax.ice.scaling import Sample
 from nsim_jax.ice.settings import Settings
 

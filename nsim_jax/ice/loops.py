@@ -38,10 +38,6 @@ def repeated(entry: State, times: int) -> State:
     return jax.tree.map(lambda a: jnp.broadcast_to(a, (times, *jnp.shape(a))), entry)
 
 
-def choose(condition: Array, chosen: State, otherwise: State) -> State:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
-
-
 def over_rows(
     step: Callable[[State, Any], tuple[State, Any]], state: State, rows: Any, count: Array | None
 ) -> tuple[State, Any]:
@@ -76,8 +72,3 @@ def as_one_kernel(function: Callable[..., State], *arguments: Any) -> State:
     firsts, result = jax.jit(reading_all)(*arguments)
     firsts = set_xla_metadata(firsts, xla_cpu_small_call="true", inlineable="false")
     return lax.optimization_barrier((firsts, result))[1]
-
-
-def ratio(top: Array | float, bottom: Array) -> Array:
-    """`top / bottom`, and zero where `bottom` is zero: a constant column has no scale."""
-    return jnp.where(bottom > 0, top / jnp.where(bottom > 0, bottom, 1), 0)

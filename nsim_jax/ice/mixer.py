@@ -11,8 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from nsim_jax.core.arrays import choose, ratio
 from nsim_jax.ice.local import capped_square, kalman, loosened
-from nsim_jax.ice.loops import choose, put, ratio, repeated, take
+from nsim_jax.ice.loops import put, repeated, take
 from nsim_jax.ice.scaling import Sample
 
 ERROR_LAGS = 3

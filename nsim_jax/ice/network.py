@@ -6,8 +6,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from nsim_jax.core.arrays import ratio
 from nsim_jax.ice import fields, local
-from nsim_jax.ice.loops import gather, put, ratio, repeated, take, when
+from nsim_jax.ice.loops import gather, put, repeated, take, when
 from nsim_jax.ice.scaling import Sample
 from nsim_jax.ice.settings import Settings
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from nsim_jax.core.arrays import choose, ratio
 from nsim_jax.ice import fields, local
-from nsim_jax.ice.loops import choose, ratio
 from nsim_jax.ice.network import Vote
 from nsim_jax.ice.scaling import Sample
 from nsim_jax.ice.settings import PaperSettings

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from nsim_jax.ice.loops import choose, ratio
+from nsim_jax.core.arrays import choose, ratio
 
 MARGIN = 2.0  # a value is wild when it lies this many ranges outside the range seen so far
 EARLY_ROWS, EARLY_MARGIN = 12, 100.0

@@ -1,17 +1,15 @@
 """From a model's attractions to flows that meet their totals."""
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import Leaf, xp
 from nsim_jax.core.attraction import Attraction, Inputs, LogLinear, Network
 from nsim_jax.core.constraints import balance, margin_errors
 from nsim_jax.core.effects import PerSide, Sides, spread
-from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.cells import CONSTRAINED, constraint_side
@@ -19,9 +17,11 @@ from nsim_jax.models.gravity import solve
 from nsim_jax.models.labels import name_pairs
 from nsim_jax.models.model import Model, PairEffects, Weights
 from nsim_jax.models.terms import evaluate
+from nsim_jax.run.programs import run_once
 from nsim_jax.search.newton import Newton, Problem, supported
 
 MARGIN_TOLERANCE = 1e-7
+_WEIGHTS_PER_PASS = 40
 
 
 class Pairs(NamedTuple):
@@ -77,18 +77,18 @@ def log_attraction(
     # Networks are trained in float32, and run several times faster in it; the balancing stays in float64.
     values: tuple[Leaf, Inputs] = (weights.attraction, inputs)
     if isinstance(attraction, Network):
-        values = jax.tree.map(lambda x: jnp.asarray(x, jnp.float32), values)
-    effects = jnp.asarray(weights.origin_effect)[origin] + jnp.asarray(weights.destination_effect)[destination]
+        values = jax.tree.map(lambda x: xp.asarray(x, xp.float32), values)
+    effects = xp.asarray(weights.origin_effect)[origin] + xp.asarray(weights.destination_effect)[destination]
     return attraction(*values).astype(float) + effects
 
 
 def log_flows(attraction: Attraction, weights: Weights, pairs: Pairs) -> Array:
-    return jnp.where(pairs.open, log_attraction(attraction, weights, *pairs[:3]), -jnp.inf)
+    return xp.where(pairs.open, log_attraction(attraction, weights, *pairs[:3]), -xp.inf)
 
 
 def flows_at(log_flow: Array, effects: PerSide, sides: Sides, totals: PerSide) -> Array:
-    factors = tuple(jnp.where(total > 0, effect, -jnp.inf) for effect, total in zip(effects, totals, strict=True))
-    return jnp.exp(log_flow + spread(factors, sides))
+    factors = tuple(xp.where(total > 0, effect, -xp.inf) for effect, total in zip(effects, totals, strict=True))
+    return xp.exp(log_flow + spread(factors, sides))
 
 
 class Allocation(NamedTuple):
@@ -101,20 +101,20 @@ def allocate(attraction: Attraction, weights: Weights, setting: Setting) -> Allo
     log_flow = log_flows(attraction, weights, setting.pairs)
     effects = balance(log_flow, setting.counted & setting.pairs.open, setting.sides, setting.totals)
     predicted = flows_at(log_flow, effects, setting.sides, setting.totals)
-    errors = margin_errors(jnp.where(setting.counted, predicted, 0), setting.sides, setting.totals)
+    errors = margin_errors(xp.where(setting.counted, predicted, 0), setting.sides, setting.totals)
     return Allocation(predicted, effects, errors)
 
 
-_allocate = partial(jax.jit, static_argnums=0)(allocate)
+def effort(weights: Weights, cells: int) -> int:
+    """The cells, counted several times over where the attraction has many weights."""
+    return cells * (1 + weights.attraction.shape[-1] // _WEIGHTS_PER_PASS)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
 def _effects_given(
-    attraction: Attraction, below: int, weights: Weights, pairs: Pairs, problem: Problem
-) -> tuple[PerSide, Array]:
+    attraction: Attraction, newton: Newton, weights: Weights, pairs: Pairs, problem: Problem
+) -> tuple[PerSide, Leaf]:
     inputs = Inputs((), log_flows(attraction, weights, pairs))
-    problem = problem._replace(inputs=inputs)
-    state, _ = solve(Newton(LogLinear(), below), supported(problem))
+    state, _ = solve(newton, supported(problem._replace(inputs=inputs)))
     return state.effects, state.predicted
 
 
@@ -123,9 +123,8 @@ def effects_given(
 ) -> tuple[PerSide, np.ndarray]:
     """The likeliest effects on top of the model's attractions, and the predictions times `counts`."""
     problem = Problem(Inputs((), None), flow, counts, sides, np.zeros(0), np.zeros(0))
-    with jax.enable_x64(True):
-        found = _effects_given(model.attraction, model.censored_below, model.weights, pairs, problem)
-        return jax.tree.map(np.asarray, found)
+    newton, cells = Newton(LogLinear(), model.censored_below), flow.size * (1 + model.censored_below)
+    return run_once(_effects_given, model.attraction, newton, model.weights, pairs, problem, cells=cells)
 
 
 def check_totals(model: Model, flows: Flows, errors: PerSide) -> None:
@@ -144,9 +143,9 @@ def check_totals(model: Model, flows: Flows, errors: PerSide) -> None:
 
 def predicted_flows(model: Model, flows: Flows, setting: Setting) -> np.ndarray:
     """Every cell's flow, zero where it takes no part."""
-    with jax.enable_x64(True):
-        allocation = _allocate(model.attraction, model.weights, setting)
-        predicted = np.asarray(allocation.predicted)
+    cells = effort(model.weights, setting.pairs.open.size)
+    allocation = run_once(allocate, model.attraction, model.weights, setting, cells=cells)
+    predicted = np.asarray(allocation.predicted)
     if not (finite := np.isfinite(predicted)).all():
         raise NsimError(
             f"{flows.source}: the prediction overflows for {name_pairs(flows, ~finite)}. Their inputs lie too far "

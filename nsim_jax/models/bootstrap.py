@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import Leaf
 from nsim_jax.core.effects import Sides
-from nsim_jax.core.layout import Leaf
 from nsim_jax.models.cells import Cells
 from nsim_jax.models.settings import CLUSTERS, Settings
+from nsim_jax.run.workers import batch_size_for
 
 _POISSON_CDF = np.cumsum(np.exp(-1) / np.cumprod([1, *range(1, 9)])).astype(np.float32)
 
@@ -36,14 +37,12 @@ class Resampler(NamedTuple):
 
         drawn = jnp.ones((), counts.dtype) if self.clusters else draw(0, counts.shape)
         for stream, side in enumerate(self.clusters):
-            drawn = drawn * draw(stream, side.prior.shape)[side.index]
+            drawn = drawn * side.at_cells(draw(stream, side.prior.shape))
         if self.chance is not None and not self.clusters:
             # A sampled cell stands for 1 / chance independent ones, whose mean count varies less.
             drawn = 1 + jnp.sqrt(self.chance) * (drawn - 1)
         return counts * jnp.where(replicate < 0, 1, drawn)
 
 
-def batch_size(cells: int, weights: int) -> int:
-    """How many fits to vmap at once: all that fit on an accelerator, few where they would leave the cache."""
-    room = 50_000 if jax.default_backend() == "cpu" else 200_000_000
-    return int(np.clip(room // (cells * (weights + 8)), 1, 64))
+def fits_at_once(count: int, cells: Cells, weights: int) -> int:
+    return batch_size_for(count, 8 * cells.flow.size * (weights + 8))

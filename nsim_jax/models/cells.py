@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from nsim_jax.core.arrays import Leaf, in_numpy
 from nsim_jax.core.attraction import Inputs
 from nsim_jax.core.effects import Side, Sides
 from nsim_jax.data.flows import ENDS, Flows
@@ -22,10 +23,9 @@ def take(tree: Any, shape: tuple[int, ...], cells: np.ndarray) -> Any:
     return jax.tree.map(lambda array: np.broadcast_to(array, shape)[at], tree)
 
 
-def zone_sums(values: np.ndarray, index: np.ndarray, zones: int) -> np.ndarray:
-    """`core.layout.sum_by` for work on the host, which is not worth a compilation."""
-    partial = values.sum(tuple(axis for axis, extent in enumerate(index.shape) if extent == 1))
-    return np.bincount(index.ravel(), np.ravel(partial), zones)
+@in_numpy
+def zone_sums(side: Side, values: Leaf) -> Leaf:
+    return side.sum(values)
 
 
 def constraint_side(flows: Flows, end: str) -> Side:
@@ -57,8 +57,7 @@ class Cells:
         return Problem(self.inputs, self.flow, self.counts, sides, penalty, anchor)
 
     def totals(self, end: str) -> np.ndarray:
-        side = self.groups[end]
-        return zone_sums(self.counts * self.flow, side.index, side.prior.size)
+        return zone_sums(self.groups[end], self.counts * self.flow)
 
 
 def observed_cells(flows: Flows, inputs: Inputs, observed: np.ndarray, counts: np.ndarray | None = None) -> Cells:

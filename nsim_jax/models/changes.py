@@ -1,24 +1,21 @@
 """The difference between two tables' flows in every replicate, without holding the pairs once for each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import Leaf, ratio, xp
 from nsim_jax.core.attraction import Attraction
-from nsim_jax.core.effects import PerSide, Side, ratio
-from nsim_jax.core.layout import Leaf
+from nsim_jax.core.effects import PerSide, Side
 from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.memory import memory_at_hand
-from nsim_jax.models.allocation import MARGIN_TOLERANCE, Setting, allocate, flows_at, log_flows
-from nsim_jax.models.bootstrap import batch_size
+from nsim_jax.models.allocation import MARGIN_TOLERANCE, Setting, allocate, effort, flows_at, log_flows
 from nsim_jax.models.cells import constraint_side, take
 from nsim_jax.models.model import Model, Weights
-from nsim_jax.run.batches import map_members
+from nsim_jax.run.programs import run_each
 
 MEASURES = ("accessibility", "mean_cost", "flow")
 
@@ -44,22 +41,19 @@ class Table(NamedTuple):
         return cls(setting, tuple(constraint_side(flows, end) for end in ENDS), cost)
 
 
-@dataclass(frozen=True)
-class Summarise:
-    attraction: Attraction
-
-    def __call__(self, table: Table, weights: Weights) -> Outcome:
-        predicted, effects, errors = allocate(self.attraction, weights, table.setting)
-        sent, received = (side.sum(predicted) for side in table.groups)
-        met = jnp.array([(abs(error) <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
-        flow = sent.sum()
-        # A factor is a total over summed attractions, so this is the trips' mean log-sum.
-        log_sums = [
-            jnp.where(t > 0, t * (jnp.log(t) - e), 0).sum() for t, e in zip(table.setting.totals, effects, strict=True)
-        ]
-        accessibility = ratio(jnp.array(log_sums).sum(), flow) if log_sums else jnp.log(flow)
-        measures = jnp.array([accessibility, ratio((predicted * table.cost).sum(), flow), flow])
-        return Outcome(effects, sent, received, measures, met & jnp.isfinite(flow))
+def summarise(shared: tuple[Attraction, Table], weights: Weights) -> Outcome:
+    attraction, table = shared
+    predicted, effects, errors = allocate(attraction, weights, table.setting)
+    sent, received = (side.sum(predicted) for side in table.groups)
+    met = xp.array([(abs(error) <= MARGIN_TOLERANCE).all() for error in errors], bool).all()
+    flow = sent.sum()
+    # A factor is a total over summed attractions, so this is the trips' mean log-sum.
+    log_sums = [
+        xp.where(t > 0, t * (xp.log(t) - e), 0).sum() for t, e in zip(table.setting.totals, effects, strict=True)
+    ]
+    accessibility = ratio(xp.array(log_sums).sum(), flow) if log_sums else xp.log(flow)
+    measures = xp.array([accessibility, ratio((predicted * table.cost).sum(), flow), flow])
+    return Outcome(effects, sent, received, measures, met & xp.isfinite(flow))
 
 
 def as_replicate(weights: Weights) -> Weights:
@@ -67,21 +61,17 @@ def as_replicate(weights: Weights) -> Weights:
 
 
 def outcomes(model: Model, table: Table, replicates: Weights) -> Outcome:
-    with jax.enable_x64(True):
-        size = batch_size(table.setting.pairs.open.size, 0)
-        return map_members(Summarise(model.attraction), table, replicates, batch_size=size)
+    cells = effort(replicates, table.setting.pairs.open.size)
+    return run_each(summarise, (model.attraction, table), replicates, cells=cells)
 
 
-@dataclass(frozen=True)
-class _Difference:
-    attraction: Attraction
-
-    def __call__(self, settings: tuple[Setting, ...], member: tuple[Weights, PerSide, PerSide]) -> Array:
-        base, changed = (
-            flows_at(log_flows(self.attraction, member[0], setting.pairs), effects, setting.sides, setting.totals)
-            for setting, effects in zip(settings, member[1:], strict=True)
-        )
-        return changed - base
+def _difference(shared: tuple[Attraction, tuple[Setting, ...]], member: tuple[Weights, PerSide, PerSide]) -> Array:
+    attraction, settings = shared
+    base, changed = (
+        flows_at(log_flows(attraction, member[0], setting.pairs), effects, setting.sides, setting.totals)
+        for setting, effects in zip(settings, member[1:], strict=True)
+    )
+    return changed - base
 
 
 def _block(setting: Setting, cells: np.ndarray) -> Setting:
@@ -109,8 +99,6 @@ def pair_changes(
     for start in range(0, len(cells[0]), size):
         taken = [each[start : start + size] for each in cells]
         blocks = tuple(_block(setting, np.resize(each, size)) for setting, each in zip(settings, taken, strict=True))
-        with jax.enable_x64(True):
-            changes = map_members(
-                _Difference(model.attraction), blocks, (replicates, *effects), batch_size=batch_size(size, 0)
-            )
+        members = (replicates, *effects)
+        changes = run_each(_difference, (model.attraction, blocks), members, cells=effort(replicates, size))
         yield changes[:, : len(taken[0])]

@@ -1,20 +1,18 @@
 """Gravity and radiation models, by maximum likelihood with the constraints concentrated out."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import Leaf, xp
 from nsim_jax.core.attraction import LogLinear, stacked
 from nsim_jax.core.effects import Side, Sides
-from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.errors import NsimError, first_few
-from nsim_jax.models.bootstrap import Resampler, batch_size
+from nsim_jax.models.bootstrap import Resampler, fits_at_once
 from nsim_jax.models.cells import CONSTRAINED, Cells, observed_cells
 from nsim_jax.models.inference import covariance, identify
 from nsim_jax.models.model import Estimate, Model, Weights
@@ -33,6 +31,7 @@ from nsim_jax.models.thinning import rough_flows, thinned
 from nsim_jax.run.batches import map_members
 from nsim_jax.run.converge import converge
 from nsim_jax.run.options import RunOptions
+from nsim_jax.run.programs import run_once
 from nsim_jax.search.newton import Newton, Problem, State, supported
 
 _STEPS = 100
@@ -40,6 +39,7 @@ _STATUS = {True: "converged", False: "did not converge"}
 # Convergence is quadratic, so the error left after a move this small is near 1e-9.
 _LAST_MOVE = 1e-4
 _NARROW_RANGE = 1e-7
+_FEW_TERMS = 3
 
 
 def gravity_terms(flows: Flows, settings: Settings, observed: np.ndarray) -> list[Term]:
@@ -74,16 +74,15 @@ class _Solution(NamedTuple):
     idle_zones: Leaf
 
 
-@partial(jax.jit, static_argnums=0)
 def _estimate(newton: Newton, problem: Problem, clusters: Sides, nested: Array) -> _Solution:
     given, problem = problem.counts > 0, supported(problem)
     idle = sum(((t == 0) & side.any(given)).sum() for side, t in zip(problem.sides, problem.totals, strict=True))
     design = stacked(problem.inputs.terms, problem.flow.shape, problem.flow.dtype)
-    free, spread = identify(design, problem.counts > 0, problem.sides, jnp.isfinite(problem.penalty))
-    state, converged = solve(newton, problem._replace(penalty=jnp.where(free, 0, jnp.inf), spread=spread))
+    free, spread = identify(design, problem.counts > 0, problem.sides, xp.isfinite(problem.penalty))
+    state, converged = solve(newton, problem._replace(penalty=xp.where(free, 0, xp.inf), spread=spread))
     slope, curvature = newton.derivatives(problem, state.predicted)
     variance = covariance(design, slope, curvature, problem.sides, free, clusters, nested)
-    return _Solution(state.weights, free, spread, variance, converged, jnp.asarray(idle))
+    return _Solution(state.weights, free, spread, variance, converged, xp.asarray(idle))
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def _replicates(
         _Replicate(newton),
         (problem._replace(spread=solution.spread), Resampler.of(cells, settings)),
         np.arange(-1, settings.replicates, dtype=np.int32),
-        batch_size=batch_size(cells.flow.size, len(penalty)),
+        batch_size=fits_at_once(settings.replicates + 1, cells, len(penalty)),
         label="Replicates",
         run=run,
     )
@@ -166,16 +165,17 @@ def fit_gravity(
     penalty = np.array([np.inf if term.name in given else 0.0 for term in terms])
     newton = newton_for(cells.flow, settings.censored_below)
     problem = cells.problem(cells.sides(settings.constraint), penalty, start)
-    with jax.enable_x64(True):
-        solution = _Solution(*map(np.asarray, _estimate(newton, problem, *_clusters(cells, settings))))
-        model = replace(model, weights=Weights.without_effects(solution.weights))
-        statuses: tuple[str, ...] = ()
-        if settings.replicates:
-            cost = evaluate([floored(role_term(flows, "cost"), flows)], flows).terms[0]
+    size = cells.flow.size * max(1, len(terms) / _FEW_TERMS)
+    solution = run_once(_estimate, newton, problem, *_clusters(cells, settings), cells=size, repeats=run.repeats)
+    model = replace(model, weights=Weights.without_effects(solution.weights))
+    statuses: tuple[str, ...] = ()
+    if settings.replicates:
+        cost = evaluate([floored(role_term(flows, "cost"), flows)], flows).terms[0]
+        with jax.enable_x64(True):
             weights, converged = _replicates(newton, cells, np.asarray(cost), solution, settings, run)
-            statuses = tuple(_STATUS[bool(each)] for each in converged)
-            if converged.sum() > 1:
-                model = replace(model, replicates=Weights.without_effects(weights[converged]))
+        statuses = tuple(_STATUS[bool(each)] for each in converged)
+        if converged.sum() > 1:
+            model = replace(model, replicates=Weights.without_effects(weights[converged]))
 
     shown = np.flatnonzero(solution.free | np.isinf(penalty))
     variance = np.where(np.outer(solution.free, solution.free), solution.covariance, np.nan)

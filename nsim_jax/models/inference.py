@@ -1,9 +1,9 @@
 """Which coefficients the data identify, and their sandwich covariance."""
 
-import jax.numpy as jnp
 from jaxtyping import Array
 
-from nsim_jax.core.effects import Sides, ratio, solve_effects
+from nsim_jax.core.arrays import ratio, xp
+from nsim_jax.core.effects import Sides, solve_effects
 from nsim_jax.core.linear import eliminate, gram
 from nsim_jax.search.newton import partial_out
 
@@ -23,10 +23,10 @@ def identify(design: Array, used: Array, sides: Sides, free: Array) -> tuple[Arr
     weight = used.astype(design.dtype)
     within = _within(design, weight, sides)
     products = gram(within, within * weight)
-    own = jnp.diag(products)
-    free &= own > 1e-18 * (design**2 * weight).sum(tuple(range(1, design.ndim)))
+    own = xp.diag(products)
+    free = free & (own > 1e-18 * (design**2 * weight).sum(tuple(range(1, design.ndim))))
     _, free = eliminate(products, products[:, :0], free, 1e-10)
-    return free, jnp.where(free, jnp.sqrt(own / weight.sum()), 1)
+    return free, xp.where(free, xp.sqrt(own / weight.sum()), 1)
 
 
 def covariance(
@@ -39,21 +39,21 @@ def covariance(
     used = curvature > 0
     # A zone's only pair is fitted exactly, and counts neither as an observation nor as an effect.
     for side in sides * len(sides):
-        used &= (side.sum(used.astype(jnp.float32)) > 1)[side.index]
-    pairs = jnp.count_nonzero(used).astype(slope.dtype)
+        used = used & side.at_cells(side.sum(used.astype(xp.float32)) > 1)
+    pairs = xp.asarray(xp.count_nonzero(used), slope.dtype)
 
     within = _within(design, curvature, sides)
     scores = within * slope
     parameters = free.sum() + (1 if sides else 0)
     for k, side in enumerate(sides):
-        parameters += jnp.where(nested[k], 0, side.any(used).sum() - 1)
+        parameters = parameters + xp.where(nested[k], 0, side.any(used).sum() - 1)
     if clusters:
-        groups = jnp.array([cluster.any(used).sum() for cluster in clusters]).min()
+        groups = xp.array([cluster.any(used).sum() for cluster in clusters]).min()
         meat = sum(gram(sums, sums) for sums in (cluster.sum(scores) for cluster in clusters[:2]))
         if len(clusters) == 3:  # both ends, less the pairs that they share
-            meat -= gram(clusters[2].sum(scores), clusters[2].sum(scores))
-        meat *= ratio(groups * (pairs - 1), (groups - 1) * (pairs - parameters), jnp.nan)
+            meat = meat - gram(clusters[2].sum(scores), clusters[2].sum(scores))
+        meat = meat * ratio(groups * (pairs - 1), (groups - 1) * (pairs - parameters), xp.nan)
     else:
-        meat = gram(scores, scores) * ratio(pairs, pairs - parameters, jnp.nan)
-    bread, _ = eliminate(gram(within * curvature, within), jnp.eye(len(free)), free)
+        meat = gram(scores, scores) * ratio(pairs, pairs - parameters, xp.nan)
+    bread, _ = eliminate(gram(within * curvature, within), xp.eye(len(free)), free)
     return bread @ meat @ bread

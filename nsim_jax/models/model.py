@@ -3,27 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array
 
-from nsim_jax.core.attraction import Attraction, Inputs, LogLinear, Network
-from nsim_jax.core.layout import Leaf
-from nsim_jax.core.product_units import INPUT_RANGE, product_units
-from nsim_jax.models.paper.objective import least_attraction
+from nsim_jax.core.arrays import Leaf
+from nsim_jax.core.attraction import Attraction, Fischer, LogLinear, Network
 from nsim_jax.models.terms import Term
 
 MODELS = ("neural", "gravity", "radiation", "paper")
-
-
-def fischer(weights: Array, inputs: Inputs) -> Array:
-    """The log attraction of the paper's model.
-
-    Signed units mean nothing outside the fitted inputs, so values past those count as the nearest inside.
-    Between the fitted pairs the units may cancel, and the attraction then stays just above zero.
-    """
-    units, (size, cost) = weights.reshape(3, -1), (jnp.clip(term, *INPUT_RANGE) for term in inputs.terms)
-    return jnp.log(jnp.maximum(product_units(units, size, cost), least_attraction(units, size, cost))) + inputs.offset
 
 
 class Weights(NamedTuple):
@@ -69,7 +55,7 @@ class Model:
 
     @property
     def attraction(self) -> Attraction:
-        return Network(self.width) if self.kind == "neural" else fischer if self.kind == "paper" else LogLinear()
+        return Network(self.width) if self.kind == "neural" else Fischer() if self.kind == "paper" else LogLinear()
 
     def check(self) -> None:
         """Raise ValueError where the parts do not fit together: JAX would clamp a wrong index in silence."""

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 from jaxtyping import Array
 
@@ -13,6 +12,7 @@ from nsim_jax.models.cells import take
 from nsim_jax.models.model import Model
 from nsim_jax.models.terms import SIZES, Term, raw_values
 from nsim_jax.models.totals import Totals, flow_sums, observed_flows
+from nsim_jax.run.programs import run_once
 
 _TRIPS = 100
 
@@ -28,7 +28,6 @@ class Profile(NamedTuple):
     median_cost: float
 
 
-@jax.jit
 def _measure(flow: Array, predicted: Array, cost: Array, counts: Array) -> dict[str, Array]:
     counts = counts.astype(flow.dtype)
     scores = {
@@ -53,8 +52,7 @@ def scored(model: Model, observed: np.ndarray) -> np.ndarray:
 
 
 def measure(flows: Flows, observed: np.ndarray, predicted: np.ndarray, counts: np.ndarray) -> dict[str, float]:
-    with jax.enable_x64(True):
-        scores = _measure(np.fmax(observed, 0), predicted, cost_of(flows), counts)
+    scores = run_once(_measure, np.fmax(observed, 0), predicted, cost_of(flows), counts, cells=observed.size)
     order = ("klic", "cpc", "srmse", "r2", "deviance", "mean_cost_observed", "mean_cost_predicted")
     return {name: float(scores[name]) for name in order}
 

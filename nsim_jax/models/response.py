@@ -1,29 +1,27 @@
 """How attraction responds to each input, read from the model itself, so that it serves every kind."""
 
-from functools import partial
-
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import xp
 from nsim_jax.core.attraction import Attraction, Inputs
+from nsim_jax.models.allocation import effort
 from nsim_jax.models.cells import CONSTRAINED
 from nsim_jax.models.model import Model, Weights
+from nsim_jax.run.programs import run_each
 
 _STEP = 0.01
 
 
-@partial(jax.jit, static_argnums=0)
-def _mean_over_trips(attraction: Attraction, weights: Array, terms: Array) -> Array:
-    inputs = Inputs(tuple(terms), jnp.zeros(terms.shape[1:]))
-    return jax.lax.map(lambda each: attraction(each, inputs).mean(-1), weights)
+def _mean_over_trips(shared: tuple[Attraction, Array], weights: Array) -> Array:
+    attraction, terms = shared
+    return attraction(weights, Inputs(tuple(terms), xp.zeros(terms.shape[1:]))).mean(-1)
 
 
 def _mean_log_attraction(model: Model, weights: Weights, terms: np.ndarray) -> np.ndarray:
     """From term values `(terms, variants, trips)` to `(replicates, variants)`."""
-    with jax.enable_x64(True):
-        return np.asarray(_mean_over_trips(model.attraction, np.atleast_2d(weights.attraction), terms))
+    cells = effort(weights, terms[0].size)
+    return run_each(_mean_over_trips, (model.attraction, terms), np.atleast_2d(weights.attraction), cells=cells)
 
 
 def log_decay(model: Model, weights: Weights, trips: np.ndarray, costs: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ def rough_flows(cells: Cells, cost: np.ndarray) -> np.ndarray:
     taken, ends = cells.counts > 0, []
     for end, side in cells.groups.items():
         totals, index = cells.totals(end), side.index
-        mean = totals / np.maximum(zone_sums(cells.counts, index, len(totals)), 1)
+        mean = totals / np.maximum(zone_sums(side, cells.counts), 1)
         ends.append((mean / mean.mean() + 0.01)[index])
     rough = ends[0] * ends[1]
     low, high = (

@@ -35,8 +35,7 @@ class Totals(NamedTuple):
 
 
 def by_zone(flows: Flows, end: str, values: np.ndarray) -> np.ndarray:
-    side = constraint_side(flows, end)
-    return zone_sums(values, side.index, side.prior.size).reshape(len(flows.periods), -1)
+    return zone_sums(constraint_side(flows, end), values).reshape(len(flows.periods), -1)
 
 
 def observed_flows(flows: Flows, censored_below: int) -> np.ndarray:

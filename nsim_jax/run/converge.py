@@ -1,14 +1,15 @@
 """Newton's few steps, taken inside one compiled program."""
 
-import jax
-import jax.numpy as jnp
+import math
+
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import xp
 from nsim_jax.search.newton import Newton, Problem, State
 
 
 def converge(
-    newton: Newton, problem: Problem, state: State, limit: int | Array, change: float, gain: float = -jnp.inf
+    newton: Newton, problem: Problem, state: State, limit: int | Array, change: float, gain: float = -math.inf
 ) -> tuple[State, Array]:
     """Step until no weight moves by `change`, or the loss falls by under `gain` for each unit of flow.
 
@@ -19,8 +20,8 @@ def converge(
     def done(state: State) -> Array:
         return (state.change < change) | (state.gain < least_gain)
 
-    unknown = jnp.full_like(state.change, jnp.inf)
-    _, state = jax.lax.while_loop(
+    unknown = xp.full_like(state.change, xp.inf)
+    _, state = xp.while_loop(
         lambda loop: (loop[0] < limit) & ~done(loop[1]),
         lambda loop: (loop[0] + 1, newton.step(problem, loop[1])),
         (0, state._replace(change=unknown, gain=unknown)),

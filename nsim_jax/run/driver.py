@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike
 
+from nsim_jax.core.arrays import choose
 from nsim_jax.run.batches import DEFAULT_RUN, Tree, advance_members, map_members
 from nsim_jax.run.options import RunOptions
 
@@ -153,14 +154,12 @@ class _Advance:
             (state, best), (number, drawn) = carry, item
             state = search.move(drawn, state, objective, jnp.asarray(member.step_size))
             here = Best(state.weights, objective.validation(state.weights), number)
-            return (
-                state,
-                _choose((here.validation < best.validation) & (number <= last_step(best)), here, best),
-            ), None
+            improved = (here.validation < best.validation) & (number <= last_step(best))
+            return (state, choose(improved, here, best)), None
 
         def confirm(found: Best) -> Best:
             found = found._replace(validation=objective.exact_validation(found.weights))
-            return _choose(found.validation < track.best.validation, found, track.best)
+            return choose(found.validation < track.best.validation, found, track.best)
 
         numbers = track.steps + jnp.arange(1, search.block + 1, dtype=jnp.int32)
         keys = jax.vmap(step_key, (None, None, 0))(limits.seed, member.replicate, numbers)
@@ -178,7 +177,3 @@ class _Advance:
         ahead = jnp.expand_dims(limits.marks >= steps, range(1, track.history.ndim))
         history = jnp.where(ahead, best.weights, track.history)
         return Track(state, best, steps, status.astype(jnp.int32), history)
-
-
-def _choose(condition: Array, first: Best, second: Best) -> Best:
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), first, second)

@@ -59,14 +59,14 @@ def run_workers(work: Callable[[Device], bool], devices: Sequence[Device]) -> No
             stop.set()
 
 
-def batch_size_for(members: int, member_bytes: int) -> int:
-    """A batch size for long searches of small steps.
+def batch_size_for(members: int, member_bytes: int, cache_bytes: int = 400_000) -> int:
+    """How many members to vmap at once.
 
-    On a CPU it is one: a member's arrays then stay in the core's cache, and none waits for another. An
-    accelerator takes its whole share at once, as far as a quarter of its memory allows.
+    A CPU takes as many as stay in `cache_bytes`. An accelerator takes its whole share, as far as a quarter of its
+    memory allows.
     """
     if on_cpu():
-        return 1
+        return max(1, min(64, cache_bytes // member_bytes))
     devices = local_devices()
     memory = (devices[0].memory_stats() or {}).get("bytes_limit", 2**32)
     share = -(-members // (len(devices) * jax.process_count()))

@@ -170,7 +170,7 @@ def test_an_accelerator_takes_its_share_at_once_as_far_as_memory_allows(monkeypa
         def memory_stats(self):
             return {"bytes_limit": 4000}
 
-    assert workers.batch_size_for(60, member_bytes=10) == 1 or jax.default_backend() != "cpu"
+    assert workers.batch_size_for(60, member_bytes=10, cache_bytes=35) == 3 or jax.default_backend() != "cpu"
     monkeypatch.setattr(workers, "local_devices", lambda: [Card(), Card()])
     assert [workers.batch_size_for(61, member_bytes=size) for size in (10, 100, 10**6)] == [31, 10, 1]
     assert len(workers.worker_devices()) == 2

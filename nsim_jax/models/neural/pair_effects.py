@@ -4,29 +4,26 @@ A pair's own flow never enters its effect, so the effects carry over to pairs an
 """
 
 from dataclasses import replace
-from functools import partial
 
-import jax
 import numpy as np
 from jaxtyping import Array
 from scipy import sparse
 
 from nsim_jax.core.attraction import Inputs
 from nsim_jax.data.flows import ENDS, Flows
-from nsim_jax.models.allocation import log_attraction
+from nsim_jax.models.allocation import effort, log_attraction
 from nsim_jax.models.cells import Cells
 from nsim_jax.models.gravity import newton_for, solve
 from nsim_jax.models.model import Model, PairEffects, Weights
 from nsim_jax.models.neural.validation import expected_if_censored
+from nsim_jax.run.programs import run_once
 from nsim_jax.search.newton import Newton, Problem, supported
 
 _NEIGHBOURS = 8
 _RIDGE = 1e-3
 _NEGLIGIBLE = 0.005
-_log_attraction = jax.jit(log_attraction, static_argnums=0)
 
 
-@partial(jax.jit, static_argnums=0)
 def _regress(newton: Newton, problem: Problem) -> tuple[Array, Array]:
     state, _ = solve(newton, supported(problem))
     return state.weights, state.predicted
@@ -81,8 +78,8 @@ def calibrate(model: Model, flows: Flows, cells: Cells, unit: float, pair_effect
         return model
     shape, total = cells.flow.shape, (cells.counts * cells.flow).sum()
     at = [cells.zones[end].index if getattr(model, f"{end}s") else np.zeros((1,) * len(shape), int) for end in ENDS]
-    with jax.enable_x64(True):
-        offset = _log_attraction(model.attraction, model.weights, cells.inputs, *at)
+    size = effort(model.weights, cells.flow.size)
+    offset = run_once(log_attraction, model.attraction, model.weights, cells.inputs, *at, cells=size)
 
     def regress(columns: list[np.ndarray], free: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         penalty = np.r_[0 if model.constraint == "none" else np.inf, np.where(free, _RIDGE * total, np.inf)]
@@ -90,8 +87,8 @@ def calibrate(model: Model, flows: Flows, cells: Cells, unit: float, pair_effect
         problem = replace(cells, inputs=inputs, counts=cells.counts * 1.0).problem(
             cells.sides(model.constraint), penalty, np.zeros(4)
         )
-        with jax.enable_x64(True):
-            weights, predicted = map(np.asarray, _regress(newton_for(cells.flow, model.censored_below), problem))
+        newton, size = newton_for(cells.flow, model.censored_below), cells.flow.size * (1 + model.censored_below)
+        weights, predicted = map(np.asarray, run_once(_regress, newton, problem, cells=size))
         return weights, predicted / np.where(cells.counts > 0, cells.counts, 1)
 
     weights, predicted = regress([np.zeros(shape)] * 3, np.zeros(3, bool))

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from nsim_jax.core.arrays import Leaf
 from nsim_jax.core.attraction import Network
 from nsim_jax.core.effects import PerSide, spread
-from nsim_jax.core.layout import Leaf
 from nsim_jax.data.flows import ENDS, Flows
-from nsim_jax.models.bootstrap import Resampler, batch_size
+from nsim_jax.models.bootstrap import Resampler, fits_at_once
 from nsim_jax.models.cells import CONSTRAINED, Cells, observed_cells
 from nsim_jax.models.model import Estimate, Model, Weights
 from nsim_jax.models.neural.pair_effects import calibrate
@@ -113,7 +113,7 @@ class _Trainer:
                 _Train(newton, resampled),
                 (problem, self.folds.of_cell, Resampler.of(cells, self.settings)),
                 _Course(*map(np.array, zip(*courses, strict=True))),
-                batch_size=batch_size(cells.flow.size, len(courses[0].start)),
+                batch_size=fits_at_once(len(courses), cells, len(courses[0].start)),
                 label=label,
                 run=self.run,
             )

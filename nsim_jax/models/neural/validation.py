@@ -33,7 +33,7 @@ class Folds:
     @classmethod
     def of(cls, cells: Cells, settings: Settings) -> "Folds":
         observed = cells.counts * cells.flow
-        totals = {end: zone_sums(observed, s.index, s.prior.size) for end, s in cells.zones.items()}
+        totals = {end: zone_sums(side, observed) for end, side in cells.zones.items()}
         usable = [end for end in ENDS if np.count_nonzero(totals[end]) >= _LEAST_ZONES]
         end = settings.constraint if settings.constraint in usable else (*usable, "origin")[0]
         enough = bool(usable) and np.count_nonzero(cells.counts) >= _LEAST_PAIRS
@@ -55,13 +55,13 @@ class Folds:
         log_flow = np.where(cells.counts > 0, log_flow.astype(float), -np.inf)
         predicted, flow = np.exp(np.maximum(log_flow - log_flow.max(), -300)), cells.flow
         for _ in range(10 if below else 1):  # censored totals are found by turns with the flows that they hide
-            total, summed = (zone_sums(cells.counts * x, index, group.prior.size) for x in (flow, predicted))
+            total, summed = (zone_sums(group, cells.counts * x) for x in (flow, predicted))
             predicted = predicted * (total / np.maximum(summed, 1e-300))[index]
             flow = expected_if_censored(cells.flow, predicted, below)
         each = predicted - cells.flow * np.log(np.maximum(predicted, 1e-300))
         if below:
             each = np.where(cells.flow > 0, each, _censored(predicted, below)[0])
-        return zone_sums(cells.counts * each, zone.index, zone.prior.size)
+        return zone_sums(zone, cells.counts * each)
 
 
 def plausibility(losses: np.ndarray) -> np.ndarray:

@@ -77,7 +77,8 @@ def fit_paper(
         np.broadcast_to(np.asarray(default_step(method, hidden) if step is None else step, float), count),
     )
 
-    batch_size = batch_size or batch_size_for(count, member_bytes=cells * (100 + 50 * hidden))
+    # Searches differ severalfold in length, so on a CPU none should wait for another in a batch.
+    batch_size = batch_size or batch_size_for(count, cells * (100 + 50 * hidden), cache_bytes=0)
     limits = (int(hidden), int(seed), int(patience), int(max_steps))
     found = BY_NAME[method](Task(table, members, *limits, batch_size, label, run, redraw))
     return PaperFit(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from nsim_jax.core.layout import EXACT
+from nsim_jax.core.arrays import EXACT
 from nsim_jax.core.product_units import Weights
 from nsim_jax.models.paper.objective import Exact, shares
 from nsim_jax.search import scoring

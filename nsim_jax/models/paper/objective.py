@@ -8,11 +8,10 @@ from jaxtyping import Array, Bool, Float, Int
 from nsim_jax.core.constraints import origin_constrained
 from nsim_jax.core.interpolation import interpolated_units
 from nsim_jax.core.loss import poisson_loss
-from nsim_jax.core.product_units import Weights, product_units
+from nsim_jax.core.product_units import Weights, least_attraction, product_units
 
 LEAST_SHARE = 1e-12
 """In the training loss, a share of an origin's flow under this counts as this, so negative ones cost dear."""
-_ROUNDING = 1e-5
 
 
 class Table(NamedTuple):
@@ -41,11 +40,6 @@ def shares(weights: Weights, table: Table) -> Float[Array, "origins destinations
 
 def predicted_flows(weights: Weights, table: Table) -> Float[Array, "origins destinations"]:
     return shares(weights, table) * table.total[:, None]
-
-
-def least_attraction(weights: Weights, size: Array, distance: Array) -> Array:
-    """Under this, single precision could get the sign of what cancelling units leave wrong."""
-    return _ROUNDING * product_units(weights.at[2].set(abs(weights[2])), size, distance)
 
 
 def admissible(weights: Weights, table: Table) -> Bool[Array, ""]:

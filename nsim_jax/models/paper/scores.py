@@ -46,7 +46,7 @@ def score_weights(
 ) -> Scores:
     """`samples` are counts over the known pairs, with a row for each replicate."""
     placed = Samples(*map(layout.place, samples))
-    size = batch_size_for(len(weights), member_bytes=200 * layout.table.flow.size)
+    size = batch_size_for(len(weights), 200 * layout.table.flow.size, cache_bytes=0)
     with jax.enable_x64(True):
         klics, least = map_members(_paper_scores, layout.table, (weights, placed), batch_size=size)
     return Scores(klics, least * layout.unit)
@@ -89,7 +89,7 @@ def score_gravity(layout: Layout, decay: str, samples: Samples, run: RunOptions 
     spread = terms[:, table.possible].std(1)[:, None, None]
     terms = (terms - terms[:, table.possible][:, :1, None]) / np.where(spread > 0, spread, 1)
     placed = Samples(*map(layout.place, samples))
-    batch_size = batch_size_for(len(samples.train), member_bytes=300 * table.flow.size)
+    batch_size = batch_size_for(len(samples.train), 300 * table.flow.size, cache_bytes=0)
     with jax.enable_x64(True):
         klics, least = map_members(_gravity_scores, (table, terms), placed, batch_size=batch_size, run=run)
     return Scores(klics, least * layout.unit)
