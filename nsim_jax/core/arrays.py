@@ -63,7 +63,6 @@ _JAX = _extended(
     segment_sum=jax.ops.segment_sum,
     segment_max=jax.ops.segment_max,
     matmul=partial(jnp.matmul, precision=EXACT),
-    einsum=partial(jnp.einsum, precision=EXACT),
 )
 _NUMPY = _extended(
     np, while_loop=_while_loop, fori_loop=_fori_loop, map=_map, segment_sum=_segment_sum, segment_max=_segment_max

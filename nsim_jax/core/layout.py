@@ -41,9 +41,9 @@ def carry(
         return xp.segment_sum(weight[:, None] * values.T[source], target, zones).T
     spread = at_cells(values, source)
     if source.shape[1] == 1 and target.shape[2] == 1:
-        sums = xp.einsum("pij,kpj->kpi", weight, spread[:, :, 0])[..., None]
+        sums = xp.matmul(weight, spread[:, :, 0].transpose(1, 2, 0)).transpose(2, 0, 1)[..., None]
     elif source.shape[2] == 1 and target.shape[1] == 1:
-        sums = xp.einsum("pij,kpi->kpj", weight, spread[..., 0])[:, :, None]
+        sums = xp.matmul(spread[..., 0].swapaxes(0, 1), weight).swapaxes(0, 1)[:, :, None]
     else:
         sums = weight * spread
     return sum_by(sums, target, zones)

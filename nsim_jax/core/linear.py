@@ -1,21 +1,41 @@
-"""Small symmetric systems."""
+"""Normal equations: sums over the pairs, and small symmetric systems."""
 
 import math
 
 from jaxtyping import Array, Bool, Float
 
 from nsim_jax.core.arrays import ratio, xp
+from nsim_jax.core.effects import Side
 
-# Up to here, products with one vector at a time beat a matrix product, which copies its operands.
+# Up to here, sums over one column at a time beat whole-matrix operations, which copy their operands.
 _FEW_COLUMNS = 4
 
 
-def gram(left: Array, right: Array) -> Array:
+def inner(left: Array, right: Array) -> Array:
     """Inner products over all axes but the first."""
     left, right = (x.reshape(len(x), math.prod(x.shape[1:])) for x in (left, right))
-    if 0 < len(right) <= _FEW_COLUMNS:
-        return xp.stack([xp.matmul(left, column) for column in right], 1)
     return xp.matmul(left, right.T)
+
+
+def weighted_sums(side: Side, columns: Array, weight: Array) -> Float[Array, "k zones"]:
+    if 0 < len(columns) <= _FEW_COLUMNS:
+        return xp.stack([side.sum(weight * column) for column in columns])
+    return side.sum(weight * columns)
+
+
+def weighted_totals(columns: Array, weight: Array) -> Float[Array, "k 1"]:
+    if 0 < len(columns) <= _FEW_COLUMNS:
+        return xp.stack([(weight * column).sum() for column in columns])[:, None]
+    return inner(columns, weight[None])
+
+
+def gram(columns: Array, weight: Array) -> Float[Array, "k k"]:
+    """The columns' weighted inner products with each other."""
+    if not 0 < len(columns) <= _FEW_COLUMNS:
+        return inner(columns, weight * columns)
+    order = range(len(columns))
+    lower = {(j, k): (weight * columns[j] * columns[k]).sum() for j in order for k in order[: j + 1]}
+    return xp.array([[lower[max(j, k), min(j, k)] for j in order] for k in order])
 
 
 def eliminate(

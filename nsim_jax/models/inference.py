@@ -3,16 +3,15 @@
 from jaxtyping import Array
 
 from nsim_jax.core.arrays import ratio, xp
-from nsim_jax.core.effects import Sides, solve_effects
-from nsim_jax.core.linear import eliminate, gram
-from nsim_jax.search.newton import partial_out
+from nsim_jax.core.effects import Sides, solve_effects, spread
+from nsim_jax.core.linear import eliminate, gram, inner, weighted_sums
 
 
 def _within(design: Array, weight: Array, sides: Sides) -> Array:
     """The design less its weighted projection on the zone effects."""
-    right = tuple(side.sum(weight * design) for side in sides)
+    right = tuple(weighted_sums(side, design, weight) for side in sides)
     absorbed, _ = solve_effects(weight, sides, tuple(side.prior for side in sides), right, 1e-8, 3000)
-    return partial_out(design, absorbed, sides)
+    return design - spread(absorbed, sides)
 
 
 def identify(design: Array, used: Array, sides: Sides, free: Array) -> tuple[Array, Array]:
@@ -22,7 +21,7 @@ def identify(design: Array, used: Array, sides: Sides, free: Array) -> tuple[Arr
     """
     weight = used.astype(design.dtype)
     within = _within(design, weight, sides)
-    products = gram(within, within * weight)
+    products = gram(within, weight)
     own = xp.diag(products)
     free = free & (own > 1e-18 * (design**2 * weight).sum(tuple(range(1, design.ndim))))
     _, free = eliminate(products, products[:, :0], free, 1e-10)
@@ -49,11 +48,11 @@ def covariance(
         parameters = parameters + xp.where(nested[k], 0, side.any(used).sum() - 1)
     if clusters:
         groups = xp.array([cluster.any(used).sum() for cluster in clusters]).min()
-        meat = sum(gram(sums, sums) for sums in (cluster.sum(scores) for cluster in clusters[:2]))
+        meat = sum(inner(sums, sums) for sums in (cluster.sum(scores) for cluster in clusters[:2]))
         if len(clusters) == 3:  # both ends, less the pairs that they share
-            meat = meat - gram(clusters[2].sum(scores), clusters[2].sum(scores))
+            meat = meat - inner(clusters[2].sum(scores), clusters[2].sum(scores))
         meat = meat * ratio(groups * (pairs - 1), (groups - 1) * (pairs - parameters), xp.nan)
     else:
-        meat = gram(scores, scores) * ratio(pairs, pairs - parameters, xp.nan)
-    bread, _ = eliminate(gram(within * curvature, within), xp.eye(len(free)), free)
+        meat = gram(within, slope**2) * ratio(pairs, pairs - parameters, xp.nan)
+    bread, _ = eliminate(gram(within, curvature), xp.eye(len(free)), free)
     return bread @ meat @ bread

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float
 from nsim_jax.core.arrays import Leaf, ratio, xp
 from nsim_jax.core.attraction import Differentiable, Inputs
 from nsim_jax.core.effects import PerSide, Sides, level, pull, solve_effects, spread, sweep
-from nsim_jax.core.linear import eliminate, gram
+from nsim_jax.core.linear import eliminate, gram, inner, weighted_sums, weighted_totals
 from nsim_jax.core.loss import censored_poisson
 
 
@@ -47,14 +47,6 @@ class State(NamedTuple):
     """The largest move that the last step proposed."""
     gain: Array
     """By how much the last step lowered the loss."""
-
-
-def partial_out(columns: Array, absorbed: PerSide, sides: Sides) -> Array:
-    """What the zone effects leave of each column."""
-    if not len(columns):
-        return columns
-    # One column at a time: as a single loop feeding a matrix product, XLA's CPU code is not vectorised.
-    return xp.map(lambda each: each[0] - spread(each[1], sides), (columns, absorbed))
 
 
 def supported(problem: Problem) -> Problem:
@@ -119,28 +111,28 @@ class Newton:
         penalty, stiffness = xp.where(free, problem.penalty, 0), pull(state.effects, sides)
         slope, curvature = self.derivatives(problem, state.predicted)
         jacobian = self.attraction.jacobian(state.weights, problem.inputs, slope.shape)
-        weighted = curvature * jacobian
 
         # Solve for the effects' response to each weight, and in the last row for their own step.
         prior_slope = [s - side.prior for side, s in zip(sides, stiffness, strict=True)]
         right = tuple(
-            xp.vstack([side.sum(weighted), side.sum(slope) + p]) for side, p in zip(sides, prior_slope, strict=True)
+            xp.vstack([weighted_sums(side, jacobian, curvature), side.sum(slope) + p])
+            for side, p in zip(sides, prior_slope, strict=True)
         )
         tolerance = xp.clip(state.change, 1e-3, 0.03)
         solved, unsolved = solve_effects(curvature, sides, stiffness, right, tolerance, self.passes)
         absorbed = tuple(z[:-1] for z in solved)
 
         if self.wide_range:
-            within = partial_out(jacobian, absorbed, sides)
-            hessian, gradient = gram(within, curvature * within), gram(within, slope[None])
+            within = jacobian - spread(absorbed, sides)
+            hessian, gradient = gram(within, curvature), weighted_totals(within, slope)
             for z, s, p in zip(absorbed, stiffness, prior_slope, strict=True):
-                hessian, gradient = hessian + gram(z, z * s), gradient - gram(z, p[None])
+                hessian, gradient = hessian + inner(z, z * s), gradient - inner(z, p[None])
         else:
-            hessian, gradient = gram(jacobian, weighted), gram(jacobian, slope[None])
+            hessian, gradient = gram(jacobian, curvature), weighted_totals(jacobian, slope)
             for z, r in zip(absorbed, right, strict=True):
-                hessian, gradient = hessian - gram(z, r[:-1]), gradient - gram(z, r[-1:])
+                hessian, gradient = hessian - inner(z, r[:-1]), gradient - inner(z, r[-1:])
             if len(sides) == 2:
-                hessian = hessian - gram(unsolved[:-1], absorbed[1])
+                hessian = hessian - inner(unsolved[:-1], absorbed[1])
 
         hessian = hessian + xp.diag(penalty + state.damping)
         gradient = gradient + (penalty * (state.weights - problem.anchor))[:, None]
