@@ -1,6 +1,6 @@
 """The pure learner driven from NumPy: double precision, and blocks of a fixed size that compile once."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.flatten_util import ravel_pytree
 
+from nsim_jax.core.arrays import in_numpy, xp
 from nsim_jax.ice import learner, local
 from nsim_jax.ice.learner import Prediction, State
 from nsim_jax.ice.loops import as_one_kernel
@@ -31,15 +31,21 @@ class Packed:
     """A state as one vector. A call pays for each array that it passes, and a state has ninety."""
 
     values: Any
-    unravel: Callable[[Any], State] = field(metadata={"static": True})
+    structure: Any = field(metadata={"static": True})
+    parts: tuple[jax.ShapeDtypeStruct, ...] = field(metadata={"static": True})
 
     def state(self) -> State:
-        return self.unravel(self.values)
+        arrays, start = [], 0
+        for part in self.parts:
+            arrays.append(self.values[start : start + part.size].reshape(part.shape).astype(part.dtype))
+            start += part.size
+        return jax.tree.unflatten(self.structure, arrays)
 
 
-@jax.jit
 def _pack(state: State) -> Packed:
-    return Packed(*ravel_pytree(state))
+    arrays, structure = jax.tree.flatten(state)
+    parts = tuple(jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays)
+    return Packed(xp.concatenate([array.ravel().astype(float) for array in arrays]), structure, parts)
 
 
 @partial(jax.jit, static_argnames=("inputs", "degree", "capacity", "delay"))
@@ -71,18 +77,12 @@ def _simulate(packed: Packed, window: Array, shocks: Array) -> Array:
     return jax.vmap(learner.simulate, (None, None, 0))(packed.state(), window, shocks)
 
 
-_unpack = jax.jit(Packed.state)
-
-
-def pack(state: State) -> Packed:
-    with jax.enable_x64(True):
-        return _pack(state)
+pack = in_numpy(_pack)
 
 
 def unpack(packed: Packed) -> State:
     """The state in NumPy arrays."""
-    with jax.enable_x64(True):
-        return jax.device_get(_unpack(packed))
+    return jax.device_get(packed).state()
 
 
 def layout(inputs: int, settings: Any, **sizes: Any) -> State:

@@ -21,6 +21,10 @@ Tree = Any
 DEFAULT_RUN = RunOptions()
 
 
+def _all(results: Tree) -> Tree:
+    return results
+
+
 def map_members(
     function: Callable[[Tree, Tree], Tree],
     shared: Tree,
@@ -29,13 +33,15 @@ def map_members(
     batch_size: int,
     label: str | None = None,
     run: RunOptions = DEFAULT_RUN,
+    keep: Callable[[Tree], Tree] = _all,
 ) -> Tree:
     """`function(shared, member)` for each member along the leading axis of `members`, stacked as NumPy.
 
     `function` is pure and hashable: a module's function, or a frozen dataclass that carries static settings.
     It is compiled once for each set of shapes. Members hold plain numbers, so pass seeds and not PRNG keys.
+    `keep` picks the part of the results to hold.
     """
-    return _Job(function, shared, (members,), batch_size, None).complete(label, run)
+    return _Job(function, shared, (members,), batch_size, None, keep).complete(label, run)
 
 
 def advance_members(
@@ -75,8 +81,9 @@ class _Job:
         arguments: tuple,
         batch_size: int,
         is_finished: Callable[[Tree], np.ndarray] | None,
+        keep: Callable[[Tree], Tree] = _all,
     ) -> None:
-        self.function, self.shared, self.is_finished = function, shared, is_finished
+        self.function, self.shared, self.is_finished, self.keep = function, shared, is_finished, keep
         self.arguments = jax.tree.map(np.asarray, arguments)
         self.count = len(jax.tree.leaves(self.arguments)[0])
         self.batch_size = max(1, min(batch_size, self.count))
@@ -90,7 +97,7 @@ class _Job:
         own = np.arange(process, self.count, process_count)
         if self.results is None and (run.checkpoint is not None or process_count > 1 or self.count == 0):
             batch = jax.tree.map(lambda a: np.zeros_like(a, shape=(self.batch_size, *a.shape[1:])), self.arguments)
-            self._allocate(_apply.eval_shape(self.function, self.shared, batch))
+            self._allocate(self.keep(_apply.eval_shape(self.function, self.shared, batch)))
         digest, checkpoint = "", None
         if run.checkpoint is not None or process_count > 1:
             digest = fingerprint(self.function, (self.shared, self.arguments))
@@ -130,7 +137,7 @@ class _Job:
             padded = np.resize(taken, self.batch_size)
             batch = jax.tree.map(lambda leaf: leaf[padded], self.arguments)
             output = _apply(self.function, placed[device], batch if placed_by_shared else jax.device_put(batch, device))
-            output = jax.tree.map(lambda leaf: np.asarray(leaf)[: len(taken)], output)
+            output = jax.tree.map(lambda leaf: np.asarray(leaf)[: len(taken)], self.keep(output))
             with self.lock:
                 self._store(taken, output)
                 waiting.extendleft(taken[~self.finished[taken]].tolist())

@@ -55,11 +55,10 @@ class _Course(NamedTuple):
 @dataclass(frozen=True)
 class _Train:
     newton: Newton
-    resampled: bool = False
 
     def __call__(self, shared: tuple[Problem, Array, Resampler], course: _Course) -> tuple:
         problem, fold, resampler = shared
-        counts = resampler.counts(problem.counts, course.replicate) if self.resampled else problem.counts
+        counts = resampler.counts(problem.counts, course.replicate)
         problem = supported(problem._replace(counts=counts * (fold != course.fold), anchor=course.start))
 
         def stage(state: State, settings: tuple[Array, Array, Array]) -> tuple[State, tuple]:
@@ -68,8 +67,6 @@ class _Train:
             state = state._replace(damping=1e-3 * problem.total)
             state, _ = converge(self.newton, problem._replace(penalty=penalty, sides=sides), state, steps, 1e-3, 1e-6)
             shrunken: PerSide = tuple(jnp.where(s.prior > 0, e, 0) for s, e in zip(sides, state.effects, strict=True))
-            if self.resampled:
-                return state, (state.weights, shrunken, None)
             log_flow = self.newton.attraction(state.weights, problem.inputs) + spread(state.effects, sides)
             return state, (state.weights, shrunken, log_flow)
 
@@ -102,20 +99,21 @@ class _Trainer:
         level = np.log((self.weighted * self.cells.flow).sum() / self.weighted.sum())
         return np.r_[[level * (term.role == "intercept") for term in self.terms], units.ravel()]
 
-    def train(self, courses: list[_Course], label: str, resampled: bool = False) -> tuple:
-        """Weights, each end's shrunken effects and log flows, by network and stage."""
+    def train(self, courses: list[_Course], label: str, parts: int = 3) -> tuple:
+        """The first `parts` of: weights, each end's shrunken effects and log flows, by network and stage."""
         cells = self.cells
         sides = shrunken_sides(cells, self.settings.constraint, (self.weighted * cells.flow).sum())
         problem = replace(cells, counts=self.weighted).problem(sides, np.zeros(0), np.zeros(0))
         newton = Newton(Network(self.width), self.settings.censored_below, passes=1)
         with jax.enable_x64(False):
             return map_members(
-                _Train(newton, resampled),
+                _Train(newton),
                 (problem, self.folds.of_cell, Resampler.of(cells, self.settings)),
                 _Course(*map(np.array, zip(*courses, strict=True))),
                 batch_size=fits_at_once(len(courses), cells, len(courses[0].start)),
                 label=label,
                 run=self.run,
+                keep=lambda results: results[:parts],
             )
 
     def through_stages(self, fold: int, replicate: int, start: np.ndarray, shrinkage: float, last: int) -> _Course:
@@ -202,7 +200,7 @@ def fit_neural(
     if settings.replicates:
         stages = _spread_over(chances, settings.replicates, settings.seed)
         courses = [trainer.through_stages(FOLDS, k, trainer.start(2, k), shrinkage, s) for k, s in enumerate(stages)]
-        networks, effects, _ = trainer.train(courses, "Replicates", resampled=True)
+        networks, effects = trainer.train(courses, "Replicates", parts=2)
         model = replace(model, replicates=Weights(networks[:, -1].astype(float), *trainer.effects(effects, stages)))
     if not cells.all_zones and settings.constraint != "double":
         model = with_exact_effects(model, flows, observed, counts, shrinkage, unit)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from nsim_jax.core.constraints import origin_constrained
 from nsim_jax.core.loss import poisson_loss
 from nsim_jax.core.metrics import klic
 from nsim_jax.core.product_units import INPUT_RANGE
@@ -56,7 +57,9 @@ def _gravity_scores(shared: tuple[Table, Array], samples: Samples) -> tuple[Arra
     table, terms = shared
 
     def predict(weights: Array) -> tuple[Array, Array]:
-        share = jax.nn.softmax(jnp.tensordot(weights, terms, 1), axis=-1, where=table.possible)
+        log_attraction = jnp.where(table.possible, jnp.tensordot(weights, terms, 1), -jnp.inf)
+        attraction = jnp.exp(log_attraction - log_attraction.max(-1, keepdims=True))
+        share = origin_constrained(attraction, jnp.ones_like(table.total))
         return share * table.total[:, None], share
 
     def loss(weights: Array) -> Array:
@@ -85,7 +88,8 @@ def score_gravity(layout: Layout, decay: str, samples: Samples, run: RunOptions 
         np.broadcast_to(low + (high - low) * (scaled - first) / (last - first), table.flow.shape)
         for scaled, (low, high) in zip((table.size, table.distance), layout.scaling, strict=True)
     )
-    terms = np.stack([np.log(size), np.log(distance), distance][: GRAVITY_TERMS[decay]])
+    terms = np.stack([np.log(size), np.log(distance), distance])
+    terms[GRAVITY_TERMS[decay] :] = 0  # and not dropped, so that one program serves both decays
     spread = terms[:, table.possible].std(1)[:, None, None]
     terms = (terms - terms[:, table.possible][:, :1, None]) / np.where(spread > 0, spread, 1)
     placed = Samples(*map(layout.place, samples))
