@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ def write(path: PathLike, kind: str, version: int, header: Mapping[str, Any], ar
 def reading(path: PathLike, kind: str, version: int) -> Iterator[tuple[dict[str, Any], dict[str, np.ndarray]]]:
     """Yield the header and arrays. A missing or misshapen entry met in the block counts as damage."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
             header = json.loads(archive.read(_HEADER))
             if header["kind"] != kind:
                 raise NsimError(f"{path} holds a saved {header['kind']}, not a {kind}.")
@@ -49,5 +50,5 @@ def reading(path: PathLike, kind: str, version: int) -> Iterator[tuple[dict[str,
         raise NsimError(f"Cannot read {path}: {error.strerror or error}.") from error
     except _DAMAGE as error:
         raise NsimError(
-            f"{path} is damaged or is not a saved {kind} ({error}). Restore it from a copy or save it again."
+            f"{path} is not a saved {kind}, or is damaged ({error}). Name a file that nsim_jax saved, or save it again."
         ) from error

@@ -21,8 +21,18 @@ def first_few(names: Iterable[object], count: int | None = None, shown: int = 5)
     return ", ".join(head) + (f" and {count - len(head):,} more" if count > len(head) else "")
 
 
+def counted(count: int, noun: str = "pair") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def check_switch(option: str, value: object) -> None:
+    """The text "no" would count as true."""
+    if value not in (True, False):
+        raise NsimError(f"{option} is {value!r}; give True or False.")
+
+
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
-    if value not in choices:
+    if not isinstance(value, str) or value not in choices:
         raise NsimError(f"{option} is {value!r}; choose one of {', '.join(choices)}.")
 
 

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file whole or not at all, and never over an input."""
 
 import os
 import uuid
@@ -12,21 +12,36 @@ PathLike = str | os.PathLike[str]
 
 
 def _target(path: PathLike) -> Path:
-    target = Path(path).resolve()
+    if not isinstance(path, str | os.PathLike):
+        raise NsimError(f"Cannot write {path!r}: give a file's name.")
+    target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         raise NsimError(f"Cannot write {path}: it is a folder or a device. Name a file.")
     return target
 
 
-def spare_inputs(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
-    """Refuse, before long work, to write over a folder or over a file that the same call reads.
+def existing_files(inputs: Iterable[object]) -> tuple[Path, ...]:
+    """The files among a call's arguments. `book.xlsx#sheet` stands for the book."""
+    names = [os.path.expanduser(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    names += [name.rpartition("#")[0] for name in names]
+    return tuple(Path(name).resolve() for name in names if os.path.isfile(name))
 
-    Inputs that are not paths are passed over.
-    """
-    read = [each for each in inputs if isinstance(each, str | os.PathLike) and os.path.isfile(each)]
-    for path in filter(None, outputs):
-        if _target(path).exists() and any(os.path.samefile(path, each) for each in read):
+
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object] = ()) -> None:
+    """Refuse, before long work, what cannot be written, or would take the place of an input or of another output."""
+    read, taken = existing_files(inputs), set[Path]()
+    for path in outputs:
+        if path is None:
+            continue
+        target = _target(path)
+        if target.exists() and any(map(target.samefile, read)):
             raise NsimError(f"Writing {path} would overwrite an input. Name another file.")
+        if target in taken:
+            raise NsimError(f"Writing {path} would overwrite another output. Give each its own file.")
+        taken.add(target)
+        folder = next(parent for parent in target.parents if os.path.exists(parent))
+        if not folder.is_dir() or not os.access(folder, os.W_OK | os.X_OK):
+            raise NsimError(f"Cannot write {path}: {folder} is a file or is read-only. Name another folder.")
 
 
 @contextmanager

@@ -55,6 +55,8 @@ def test_fit_predict_and_scenarios(run):
         "change_high",
     ]
     assert scenario["changed"].to_list() == pytest.approx(predicted["predicted"].to_list())
+    run("scenario m.nsim base.csv --changed-costs dearer.csv --out costs.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("costs.csv"), scenario)
     assert "base.csv ranks first" in run("scenario m.nsim base.csv dearer.csv base.csv --out r.csv").stdout
     assert "Site new draws most" in run("scenario m.nsim base.csv sites.csv --sites --out r.csv").stdout
     assert pd.read_csv("r.csv").filter(like="from ").sum().sum() == pytest.approx(pd.read_csv("r.csv")["inflow"][0])
@@ -74,6 +76,12 @@ def test_compare_prints_json(run):
         ("fit base.csv --model gravity --save base.csv", "would overwrite"),
         ("predict base.csv base.csv --out p.csv", "not a saved flow model"),
         ("compare base.csv --models nueral", "nueral"),
+        ("compare base.csv --models power --models tanner", "with commas"),
+        ("fit base.csv --size origin_size --size destination_size", "given 2 times"),
+        ("fit base.csv --model gravity --fix distance=0 --fix distance=1", "fixed twice"),
+        ("scenario m.nsim base.csv dearer.csv --by flow --out s.csv", "several"),
+        ("reproduce missing.csv", "missing.csv"),
+        ("reproduce base.csv --data base.csv", "once"),
     ],
 )
 def test_bad_input_exits_2_with_the_cause(run, line, cause):

@@ -1,95 +1,147 @@
-"""Every command and its Python call, cold and warm, on a small and a large simulated table."""
+"""Every command and Python entry point, cold and warm, on small and large simulated inputs, beside the peers.
 
-import os
+python -m experiments.benchmarks.interfaces [small] [large]
+"""
+
+import shutil
+import sys
 import tempfile
-from contextlib import chdir
-from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-import nsim_jax as nsim
-from experiments.benchmarks.timing import PYFIXEST_SCRIPT, first_and_warm, nsim_command, process
+from experiments.benchmarks.timing import nsim_command, process
 from experiments.ice_streams import waves
 from experiments.simulate import flow_table
 from experiments.tables import print_table
-from nsim_jax.ice import ICERegressor
 
 SIZES = {"small": (41, 2_000), "large": (301, 200_000)}
 """Zones, and rows of the stream."""
+TABLES = """
+import numpy as np, pandas as pd
+flows = pd.read_csv("flows.csv")
+"""
+OURS = f"""{TABLES}
+import nsim_jax as nsim
+changed, sites, model = pd.read_csv("changed.csv"), pd.read_csv("sites.csv"), nsim.load("m.nsim")
+nsim.fit, nsim.compare, nsim.reproduce
+"""
+STREAM = """
+import pandas as pd
+X = pd.read_csv("stream.csv")
+y = X.pop("y")
+"""
+TIMED = """
+from experiments.benchmarks.timing import first_and_warm
+print("\\n", *first_and_warm(lambda: {call}, 0.5))
+"""
 
 
-def jobs(zones, rows):
-    """Write the inputs to the working folder. Each job is a command and the like call on frames in memory."""
+class Job(NamedTuple):
+    name: str
+    command: str | None
+    """The words after `nsim`. A peer's command is a script of its setup and its call."""
+    call: str | None
+    setup: str = OURS
+    is_peer: bool = False
+
+
+def peer(name, setup, call):
+    return Job(f"*{name}*", None, call, setup, is_peer=True)
+
+
+JOBS = (
+    Job("Gravity", "fit flows.csv --model gravity", "nsim.fit(flows, model='gravity').summary()"),
+    Job("Gravity, `jit=False`", None, "nsim.fit(flows, model='gravity', jit=False).summary()"),
+    peer(
+        "pyfixest",
+        TABLES + "import pyfixest",
+        "pyfixest.fepois('flow ~ np.log(destination_size) + np.log(distance) | origin', flows, vcov='hetero').se()",
+    ),
+    peer(
+        "spint",
+        TABLES + "from spint.gravity import Production",
+        "Production(*(flows[c].to_numpy() for c in ('flow', 'origin', 'destination_size', 'distance')), 'pow').std_err",
+    ),
+    Job("Neural", "fit flows.csv", "nsim.fit(flows).summary()"),
+    peer(
+        "scikit-learn's boosted trees",
+        TABLES + "from sklearn.ensemble import HistGradientBoostingRegressor as Trees",
+        "Trees(loss='poisson').fit(flows[['distance', 'origin_size', 'destination_size']], flows['flow'])",
+    ),
+    Job("Neural, 20 replicates", "fit flows.csv --replicates 20", "nsim.fit(flows, replicates=20).summary()"),
+    Job(
+        "Gravity with a report",
+        "fit flows.csv --model gravity --report r.html",
+        "nsim.fit(flows, model='gravity', report='r.html')",
+    ),
+    Job("Read a CSV", None, "nsim.read_flows('flows.csv')"),
+    Job("Load and save a model", None, "nsim.load('m.nsim').save('again.nsim')"),
+    Job("Predict", "predict m.nsim changed.csv --out out.csv", "model.predict(changed)"),
+    Job("Score", None, "model.score(changed)"),
+    Job("Decay curve", None, "model.decay_curve()"),
+    Job("Scenario", "scenario m.nsim flows.csv changed.csv --out out.csv", "model.scenario(flows, changed)"),
+    Job(
+        "Rank two scenarios",
+        "scenario m.nsim flows.csv changed.csv flows.csv --out out.csv",
+        "model.scenarios(flows, {'a': changed, 'b': flows})",
+    ),
+    Job("Rank 20 sites", "scenario m.nsim flows.csv sites.csv --sites --out out.csv", "model.sites(flows, sites)"),
+    Job("Compare, 3 replicates", "compare flows.csv --replicates 3", "nsim.compare(flows, replicates=3)"),
+    Job(
+        "Reproduce, hybrid, 4 replicates",
+        "reproduce flows.csv --method hybrid --hidden 4 --replicates 4",
+        "nsim.reproduce(flows, method='hybrid', hidden=4, replicates=4)",
+    ),
+    Job(
+        "ICE",
+        "ice learn stream.csv --target y --out out.csv",
+        "ICERegressor().learn_many(X, y)",
+        STREAM + "from nsim_jax.ice import ICERegressor",
+    ),
+    peer(
+        "river's adaptive tree",
+        STREAM + "from river.tree import HoeffdingAdaptiveTreeRegressor as Tree",
+        "[(t.predict_one(x), t.learn_one(x, v)) for t in [Tree(seed=0)] for x, v in zip(X.to_dict('records'), y)]",
+    ),
+    Job("ICE's error table", "ice table", None),
+    Job("Help", "--help", None),
+)
+
+
+def write_inputs(folder, zones, rows):
     table = flow_table(zones, seed=12)
     changed = table.assign(distance=table["distance"].where(table["destination"] != "Z00003", table["distance"] / 2))
     sites = table[table["destination"] < "Z00020"].assign(destination=lambda t: "new " + t["destination"])
     X, y = waves(rows, 3, 0.05)
-    files = {
-        "flows": table,
-        "changed": changed,
-        "sites": sites,
-        "stream": pd.DataFrame(X).add_prefix("x").assign(y=y),
-    }
-    for name, frame in files.items():
-        frame.to_csv(f"{name}.csv", index=False)
+    stream = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    for name, frame in {"flows": table, "changed": changed, "sites": sites, "stream": stream}.items():
+        frame.to_csv(folder / f"{name}.csv", index=False)
+    # The report builds matplotlib's list of fonts, which happens once on a machine and is not timed.
+    nsim_command("fit flows.csv --replicates 20 --save m.nsim --report r.html", folder)
 
-    def model():
-        return nsim.load("m.nsim")
 
-    paper = {"method": "hybrid", "hidden": 4, "replicates": 4}
-    found = {
-        "fit flows.csv --model gravity": lambda: nsim.fit(table, model="gravity").summary(),
-        "fit flows.csv": lambda: nsim.fit(table).summary(),
-        "fit flows.csv --replicates 20 --save m.nsim": lambda: nsim.fit(table, replicates=20).summary(),
-        "predict m.nsim changed.csv --out out.csv": lambda: model().predict(changed),
-        "scenario m.nsim flows.csv changed.csv --out out.csv": lambda: model().scenario(table, changed),
-        "scenario m.nsim flows.csv sites.csv --sites --out out.csv": lambda: model().sites(table, sites),
-        "compare flows.csv --replicates 3": lambda: nsim.compare(table, replicates=3),
-        "ice learn stream.csv --target y --out out.csv": lambda: ICERegressor().learn_many(X, y),
-    }
-    if zones < 100:
-        found |= {
-            "fit flows.csv --model gravity --report r.html": lambda: nsim.fit(table, model="gravity", report="r.html"),
-            "reproduce --data flows.csv --method hybrid --hidden 4 --replicates 4": lambda: nsim.reproduce(
-                table, **paper
-            ),
-            "ice table": None,
-            "--help": None,
-        }
-    return found
+def timed(job, folder):
+    shutil.rmtree(folder / "cache" / "nsim_jax", ignore_errors=True)
+    commands = calls = ["", ""]
+    if job.command or job.is_peer:
+        words = ["-c", f"{job.setup}\n{job.call}"] if job.is_peer else ["-m", "nsim_jax", *job.command.split()]
+        commands = [f"{process(words, folder)[0]:.2f}" for _ in range(2)]
+    if job.call:
+        process(["-c", job.setup + TIMED.format(call=job.call)], folder)
+        calls = [f"{float(seconds):.3f}" for seconds in (folder / "log").read_text().split()[-2:]]
+    headings = ("Job", "Command, cold", "Command, again", "Python, first", "Python, again")
+    return dict(zip(headings, (job.name, *commands, *calls), strict=True))
 
 
 def main():
-    for size, (zones, stream_rows) in SIZES.items():
-        rows = []
-        with tempfile.TemporaryDirectory() as name, chdir(name):
-            folder = Path(os.getcwd())
-            for line, call in jobs(zones, stream_rows).items():
-                times = [nsim_command(line, folder)[0] for _ in range(2)]
-                cells = [f"{t:.3g}" for t in (*times, *(first_and_warm(call, 0.3) if call else ()))] + [""] * 2
-                rows.append(
-                    dict(
-                        zip(
-                            ("Command", "First", "Again", "Python, first", "Python, again"),
-                            [f"`nsim {line}`", *cells],
-                            strict=False,
-                        )
-                    )
-                )
-            peer = partial(process, ["-c", PYFIXEST_SCRIPT], folder)
-            rows.insert(
-                1,
-                dict(
-                    zip(
-                        rows[0],
-                        ["the same in a pyfixest script", f"{peer()[0]:.3g}", f"{peer()[0]:.3g}", "", ""],
-                        strict=True,
-                    )
-                ),
-            )
-        print(f"Seconds on the {size} inputs: {zones * (zones - 1):,} pairs, {stream_rows:,} rows of a stream.\n")
-        print_table(rows)
+    for size in sys.argv[1:] or SIZES:
+        zones, rows = SIZES[size]
+        print(f"Seconds on {zones * (zones - 1):,} pairs and a stream of {rows:,} rows:\n")
+        with tempfile.TemporaryDirectory() as name:
+            write_inputs(Path(name), zones, rows)
+            print_table(timed(job, Path(name)) for job in JOBS)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 
 def seconds(work):
@@ -21,8 +22,8 @@ def first_and_warm(work, budget=1.0, most=50):
 
 
 def process(arguments, folder):
-    """Seconds and peak GiB of `python ARGUMENTS`, whose compilation cache lies in `folder`."""
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder)}
+    """Seconds and peak GiB of `python ARGUMENTS`, whose caches lie in `folder`, and its output in `log` there."""
+    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "PYTHONPATH": str(Path(__file__).parents[2])}
     environment.pop("JAX_COMPILATION_CACHE_DIR", None)
     start = time.perf_counter()
     with open(folder / "log", "w") as log:
@@ -35,10 +36,3 @@ def process(arguments, folder):
 
 def nsim_command(line, folder):
     return process(["-m", "nsim_jax", *line.split()], folder)
-
-
-PYFIXEST_SCRIPT = """
-import numpy as np, pandas as pd, pyfixest
-table = pd.read_csv("flows.csv")
-print(pyfixest.fepois("flow ~ np.log(destination_size) + np.log(distance) | origin", table, vcov="hetero").se())
-"""

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nsim_jax.api.arguments import check_files, check_options, in_folder, listed
 from nsim_jax.api.paired import paired_difference
 from nsim_jax.api.reporting import write_plot, write_report
 from nsim_jax.api.summary import Result, Summary
@@ -15,8 +15,8 @@ from nsim_jax.api.tables import read_training
 from nsim_jax.core.resampling import Samples, bootstrap
 from nsim_jax.data.flows import ENDS, Flows
 from nsim_jax.data.write import write_table
-from nsim_jax.errors import NsimError, check_choice, check_count
-from nsim_jax.files import PathLike, spare_inputs
+from nsim_jax.errors import NsimError, check_choice, check_count, counted
+from nsim_jax.files import PathLike
 from nsim_jax.models.allocation import pairs_of, predicted_flows, setting_of
 from nsim_jax.models.estimators import estimate
 from nsim_jax.models.model import Estimate
@@ -79,7 +79,7 @@ class Comparison(Result):
         tables = {"Held-out scores: lower KLIC and higher CPC are better": self.table}
         if len(self.differences):
             tables[f"KLIC above that of {self.table['model'][0]}, with 95% intervals"] = self.differences
-        title = f"Models of {self.flows.source} on {self.settings['replicates']} replicates"
+        title = f"Models of {self.flows.source} on {counted(self.settings['replicates'], 'replicate')}"
         return Summary(title, self.verdict, tables, tuple(self.notes))
 
 
@@ -130,12 +130,12 @@ class _Trial:
         if isinstance(found, NsimError):
             raise found
         flows, model, flow = self.flows, found.model, np.fmax(self.observed, 0)
-        counted = scored(model, self.observed)
-        test = self.samples(replicate).test * counted
+        known = scored(model, self.observed)
+        test = self.samples(replicate).test * known
         if not (test * flow).any():
             return "no test flow", np.nan, np.nan
         totals = {end: by_zone(flows, end, flow) for end in ENDS}
-        predicted = predicted_flows(model, flows, setting_of(model, flows, pairs_of(model, flows), totals, counted))
+        predicted = predicted_flows(model, flows, setting_of(model, flows, pairs_of(model, flows), totals, known))
         scores = measure(flows, self.observed, predicted, test)
         return found.status, scores["klic"], scores["cpc"]
 
@@ -153,7 +153,8 @@ def _rows(trial: _Trial, name: str, settings: Settings, run: RunOptions, notes: 
     if len(errors) == trial.replicates:
         raise type(errors[0])(f"Model {name}: {errors[0]}")
     if errors:
-        notes.append(f"{name} failed in {len(errors)} replicates, which its scores leave out. The first: {errors[0]}")
+        failed = counted(len(errors), "replicate")
+        notes.append(f"{name} failed in {failed}, which its scores leave out. The first: {errors[0]}")
     return rows
 
 
@@ -183,14 +184,16 @@ def compare(
         out: A folder for replicates.csv and comparison.png.
         constraint, censored_below, replicates, seed, hidden, report, progress, checkpoint: As in `fit`.
     """
-    names = list(dict.fromkeys(map(str.strip, models.split(",") if isinstance(models, str) else models)))
-    for name in names or [""]:
+    check_options(compare, options, data)
+    names = listed("models", models)
+    for name in names:
         check_choice("models", name, CONTENDERS)
     check_choice("holdout", holdout, ("pairs", "origins"))
     check_count("replicates", replicates, 1, 10_000)
     shared = Settings(constraint=constraint, censored_below=censored_below, seed=seed, hidden=hidden)
     contenders = {name: replace(shared, **CONTENDERS[name]) for name in names}
-    spare_inputs([report], [data, *options.values()])
+    files = in_folder(out, ["replicates.csv", "comparison.png"])
+    check_files(files, report, [data, *options.values()])
     flows = read_training(data, censored_below, options)
     trial = _Trial(flows, observed_flows(flows, censored_below), holdout, replicates, seed)
     trial.samples(0)
@@ -202,8 +205,8 @@ def compare(
     chosen = {"models": names, "holdout": holdout, "constraint": constraint, "censored_below": censored_below}
     frame = pd.DataFrame(rows, columns=["model", "replicate", "status", "klic_test", "cpc_test"])
     result = Comparison(frame, chosen | {"replicates": replicates, "seed": seed, "hidden": hidden}, notes, flows)
-    if out is not None:
-        write_table(frame, Path(out) / "replicates.csv")
-        write_plot(result, Path(out) / "comparison.png")
+    if files:
+        write_table(frame, files[0])
+        write_plot(result, files[1])
     write_report(result, report)
     return result

@@ -11,17 +11,18 @@ import numpy as np
 import pandas as pd
 
 from nsim_jax.api import scenario, screening, storage
+from nsim_jax.api.arguments import check_files, check_options
+from nsim_jax.api.changed import Reading
 from nsim_jax.api.curves import decay_curve, rising_note
 from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.reporting import write_report
 from nsim_jax.api.summary import Result, Summary, number
-from nsim_jax.api.tables import pair_frames, row_frames
+from nsim_jax.api.tables import pair_frames, row_frames, with_row_labels
 from nsim_jax.data.flows import Flows
-from nsim_jax.data.rules import counted
-from nsim_jax.data.write import check_writable, write_table
-from nsim_jax.errors import NsimError
-from nsim_jax.files import PathLike, spare_inputs
+from nsim_jax.data.write import check_format, write_table
+from nsim_jax.errors import NsimError, counted
+from nsim_jax.files import PathLike, existing_files
 from nsim_jax.models.model import Estimate
 from nsim_jax.models.profile import Profile, measure, profile_of, scored
 from nsim_jax.models.response import elasticities
@@ -34,6 +35,7 @@ _CONSTRAINT_WORDS = {
     "double": "Doubly constrained",
     "none": "Unconstrained",
 }
+_CHANGED_TABLES = {f"changed_{name}": name for name in ("zones", "destination_zones", "costs")}
 
 
 @lru_cache(64)
@@ -53,10 +55,12 @@ class Fit(Result):
         options: dict[str, Any],
         flows: Flows | None = None,
         profile: Profile | None = None,
+        files: tuple[Path, ...] = (),
     ) -> None:
         self.model, self.settings, self.source, self.flows = estimate.model, settings, source, flows
         self.statuses = estimate.statuses
         self._estimate, self._options, self._profile = estimate, options, profile
+        self._files = files
 
     @property
     def profile(self) -> Profile:
@@ -164,13 +168,15 @@ class Fit(Result):
     def predict(self, data: Any = None, *, all_pairs: bool = False, out: PathLike | None = None, **options: Any) -> Any:
         """Predict each row of `data`, by default the fitted table. Further keywords go to `read_flows`.
 
-        Returns a DataFrame with the notes in `attrs["notes"]`. With `out`, the rows stream to that file and
-        the notes are returned. `all_pairs` gives every pair that takes part, listed or not.
+        Returns a DataFrame with the index of `data`, and the notes in `attrs["notes"]`. With `out`, the rows stream
+        to that file and the notes are returned. `all_pairs` gives every pair that takes part, listed or not.
         """
+        data = self.flows if data is None and not options else data
+        check_options(self.predict, options, data)
+        check_files([out], None, [self.flows, *self._files, data, *options.values()])
         if out is not None:
-            check_writable(out)
-            spare_inputs([out], [data, *options.values()])
-        flows = self.predictor.read(self.flows if data is None and not options else data, options)
+            check_format(out)
+        flows = self.predictor.read(data, options)
         notes = list(flows.notes)
         predicted = self.predictor.predict(flows, notes)[1]
         frames = (pair_frames if all_pairs else row_frames)(flows, predicted)
@@ -178,23 +184,29 @@ class Fit(Result):
             write_table(frames, out)
             return notes
         frame = pd.concat(frames, ignore_index=True)
+        frame = frame if all_pairs else with_row_labels(frame, flows)
         frame.attrs["notes"] = notes
         return frame
 
     def score(self, data: Any, **options: Any) -> dict[str, float]:
         """`metrics` on another table with flows, such as a held-out year. Its totals are taken as given."""
+        check_options(self.score, options, data)
         flows = self.predictor.read(data, options)
         observed = observed_flows(flows, self.model.censored_below)
         if not (observed > 0).any():
             raise NsimError(f"{flows.source} has no flow above zero to score against.")
         return measure(flows, observed, self.predictor.predict(flows, [])[1], scored(self.model, observed))
 
-    def scenario(self, base: Any, changed: Any, **keywords: Any) -> scenario.Scenario:
+    def scenario(self, base: Any, changed: Any = None, **keywords: Any) -> scenario.Scenario:
         """How flows change from `base` to `changed`, with intervals.
 
         Keywords: `level` (0.9), `out` and `report` (files to write), and those of `read_flows`.
+        `changed_zones`, `changed_destination_zones` and `changed_costs` stand in for those tables in the change.
+        With any of them, `changed` may be left out and is then `base`.
         """
-        return self._study(scenario.run, "pairs", base, changed, **keywords)
+        if changed is None and not keywords.keys() & _CHANGED_TABLES.keys():
+            raise NsimError("Give the changed table, or --changed-zones or --changed-costs.")
+        return self._study(scenario.run, "pairs", base, base if changed is None else changed, **keywords)
 
     def scenarios(
         self, base: Any, changed: Mapping[str, Any], *, by: str = "accessibility", **keywords: Any
@@ -202,8 +214,13 @@ class Fit(Result):
         """Ranked by the rise in `accessibility`, `flow` or `opened_inflow`, or the fall in `mean_cost`."""
         return self._study(partial(screening.rank_scenarios, by=by), "ranking", base, changed, **keywords)
 
-    def sites(self, base: Any, candidates: Any, **keywords: Any) -> screening.Sites:
-        """Open each destination of `candidates` alone, and rank them by the flow that they draw."""
+    def sites(self, base: Any, candidates: Any = None, **keywords: Any) -> screening.Sites:
+        """Open each destination of `candidates` alone, and rank them by the flow that they draw.
+
+        The candidates may come as a zone table instead, in `changed_destination_zones`.
+        """
+        if candidates is None and not keywords.keys() & _CHANGED_TABLES.keys():
+            raise NsimError("Give the pairs to the candidates, or their zone table as --changed-destination-zones.")
         return self._study(screening.rank_sites, "table", base, candidates, **keywords)
 
     def _study(
@@ -218,23 +235,26 @@ class Fit(Result):
         report: PathLike | None = None,
         **options: Any,
     ) -> Any:
+        replaced = {own: options.pop(name) for name, own in _CHANGED_TABLES.items() if name in options}
+        others = list(changed.values()) if table == "ranking" and isinstance(changed, Mapping) else [changed]
+        check_options(self._study, options, base, *others)
+        for each in others:
+            check_options(self._study, replaced, each)
+        check_files([out], report, [self.flows, *self._files, base, *others, *options.values(), *replaced.values()])
         if out is not None:
-            check_writable(out)
-        others = changed.values() if isinstance(changed, Mapping) else [changed]
-        spare_inputs([out, report], [base, *others, *options.values()])
-        result = study(self.predictor, base, changed, level, options)
+            check_format(out, of_pairs=table == "pairs")
+        result = study(self.predictor, base, changed, level, Reading(options, options | replaced))
         if out is not None:
             write_table(getattr(result, table), out)
         write_report(result, report, self)
         return result
 
     def save(self, path: PathLike) -> None:
-        storage.write(
-            path,
-            storage.Saved(self._estimate, self.settings, Path(self.source).name, self._options, self.profile),
-        )
+        check_files([path], None, [self.flows])
+        saved = storage.Saved(self._estimate, self.settings, Path(self.source).name, self._options, self.profile)
+        storage.write(path, saved)
 
 
 def load(path: PathLike) -> Fit:
     """Open a model that `Fit.save` wrote. No code in the file is run."""
-    return Fit(**storage.read(path)._asdict())
+    return Fit(**storage.read(path)._asdict(), files=existing_files([path]))

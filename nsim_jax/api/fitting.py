@@ -4,10 +4,14 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
+from nsim_jax.api.arguments import check_files, check_options
 from nsim_jax.api.fitted import Fit
 from nsim_jax.api.reporting import write_report
 from nsim_jax.api.tables import read_training
-from nsim_jax.files import PathLike, spare_inputs
+from nsim_jax.errors import NsimError, check_switch
+from nsim_jax.files import PathLike
 from nsim_jax.models.estimators import estimate
 from nsim_jax.models.settings import Settings
 from nsim_jax.models.totals import observed_flows
@@ -57,12 +61,16 @@ def fit(
         progress: Show progress bars on stderr.
         checkpoint: A folder from which the same call resumes after a kill.
     """
+    check_options(fit, options, data)
+    check_switch("jit", jit)
+    if not isinstance(fix, Mapping | pd.Series | None):
+        raise NsimError(f'fix is {fix!r}; give names with values, as in {{"log(distance)": -1.5}}.')
     settings = Settings(
         model=model,
         constraint=constraint,
         decay=decay or "power",
         origin_decay=origin_decay,
-        fixed=dict(fix or {}),
+        fixed={} if fix is None else dict(fix),
         cluster=cluster,
         censored_below=censored_below,
         pair_effects=pair_effects,
@@ -71,13 +79,19 @@ def fit(
         method=method,
         hidden=hidden,
     )
-    spare_inputs([save, report], [data, *options.values()])
+    check_files([save], report, [data, *options.values()])
     flows = read_training(data, censored_below, options)
     run = RunOptions(progress=progress, checkpoint=checkpoint, repeats=math.inf if jit else 1)
     found = estimate(flows, observed_flows(flows, censored_below), settings, run)
     notes = [*flows.notes, *found.notes]
-    if decay is not None and model != "gravity":
-        notes.append(f"The {model} model has a decay of its own; decay={decay} applies to gravity alone.")
+    for option, is_set, owner in (
+        ("--decay", decay is not None, "gravity"),
+        ("--no-pair-effects", not pair_effects, "neural"),
+        ("--method", method != Settings.method, "paper"),
+        ("--hidden", hidden != Settings.hidden, "paper"),
+    ):
+        if is_set and model != owner:
+            notes.append(f"{option} is not used: it applies to --model {owner} alone, and this model is {model}.")
     if censored_below:
         notes.append(f"Flows under {censored_below} count as censored. The metrics cover the others.")
     result = Fit(found._replace(notes=notes), settings, flows.source, flows.options, flows=flows)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nsim_jax.api.summary import number
+from nsim_jax.data.cells import check_spelled_alike
 from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.data.read import read_flows
 from nsim_jax.errors import NsimError, first_few
@@ -32,10 +33,11 @@ class Predictor(NamedTuple):
         rules = [each["like"].get("absent") for each in (self.options, flows.options)]
         chosen = flows is data or "absent" in options
         if rules == ["zero", "unknown"] and not chosen and CONSTRAINED[self.model.constraint]:
+            reason = " ".join(note for note in flows.notes if "that the table leaves out" in note)
             raise NsimError(
-                f"{flows.source} leaves out pairs and nothing gives their inputs, though in the fit such pairs "
-                "took a share of each total. Give --zones or --costs as for the fit, or share the totals among "
-                "the listed pairs alone with --absent unknown."
+                f"{flows.source} leaves out pairs, and in the fit such pairs took a share of each total. {reason} "
+                "Give --zones or --costs as for the fit, or share the totals among the listed pairs alone with "
+                "--absent unknown."
             )
         return flows
 
@@ -70,6 +72,7 @@ class Predictor(NamedTuple):
         for end in ENDS:
             known, zones = getattr(self.model, f"{end}s"), getattr(flows, f"{end}s")
             if known and len(new := zones[positions(known, zones) < 0]):
+                check_spelled_alike(flows.source, zones, "the fit", known)
                 notes.append(f"New {end}s have no effect of their own, and count as typical: {first_few(new)}.")
         for column, (least, most) in input_ranges(self.model, flows, used).items():
             low, high = self.profile.ranges[column]

@@ -1,19 +1,18 @@
 """`nsim.reproduce`: the experiment of Fischer (2002), on his data or any other."""
 
 import time
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nsim_jax.api.arguments import check_files, check_options, in_folder, listed
 from nsim_jax.api.reporting import write_report
-from nsim_jax.api.reproduce_result import KLICS, Reproduction
+from nsim_jax.api.reproduce_result import FILES, KLICS, Reproduction
 from nsim_jax.core.resampling import Samples, bootstrap
-from nsim_jax.data.flows import Flows
 from nsim_jax.data.read import read_flows
-from nsim_jax.errors import NsimError, check_count
+from nsim_jax.errors import NsimError, check_count, check_switch
 from nsim_jax.files import PathLike
 from nsim_jax.models.paper import settings as paper
 from nsim_jax.models.paper.fitting import fit_paper
@@ -56,7 +55,7 @@ def reproduce(
         report: An HTML page to write.
         checkpoint: A folder in which to save progress. The same call resumes from it.
     """
-    methods, sizes = _listed("method", method), [_whole(each) for each in _listed("hidden", hidden)]
+    methods, sizes = listed("method", method), [_whole(each) for each in listed("hidden", hidden)]
     for each in methods:
         for units in sizes:
             paper.check_settings(each, units, step, seed, patience, max_steps)
@@ -65,12 +64,10 @@ def reproduce(
         raise NsimError("Give one step, or grid to try the paper's steps, but not both.")
     if step is not None and "gradient" in methods and len(methods) > 1:
         raise NsimError("A learning rate and Alopex's step differ a thousandfold. With step, name one method.")
-    if isinstance(data, Flows) and options:
-        raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
-    if out is not None:
-        Reproduction.check_folder(out)
-    if report is not None and Path(report).is_dir():
-        raise NsimError(f"Cannot write {report}: it is a folder. Name a file.")
+    for option, value in {"grid": grid, "exact": exact, "redraw": redraw}.items():
+        check_switch(option, value)
+    check_options(reproduce, options, data)
+    check_files(in_folder(out, FILES), report, [data, *options.values()])
 
     flows = read_flows(data, **options)
     layout = lay_out(flows, replicates * (len(paper.STEP_GRIDS["alopex"]) if grid else 1))
@@ -119,15 +116,6 @@ def reproduce(
         result.save(out)
     write_report(result, report)
     return result
-
-
-def _listed(option: str, value: Any) -> list:
-    if isinstance(value, str):
-        value = [part.strip().lower() for part in value.split(",") if part.strip()]
-    listed = list(dict.fromkeys(value)) if isinstance(value, Iterable) else [value]
-    if not listed:
-        raise NsimError(f"{option} is empty; give at least one.")
-    return listed
 
 
 def _whole(value: Any) -> Any:

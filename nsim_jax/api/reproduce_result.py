@@ -1,7 +1,6 @@
 """What `nsim.reproduce` returns."""
 
 import json
-import os
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -13,8 +12,8 @@ import pandas as pd
 from nsim_jax.api.paired import paired_difference
 from nsim_jax.api.reporting import write_paper_plots
 from nsim_jax.api.summary import Result, Summary
-from nsim_jax.data.write import check_writable, write_table
-from nsim_jax.errors import NsimError
+from nsim_jax.data.write import write_table
+from nsim_jax.errors import counted
 from nsim_jax.files import PathLike, replacing
 from nsim_jax.models.paper.settings import METHODS, TABLE_1, PublishedRow
 from nsim_jax.run.processes import position
@@ -24,6 +23,7 @@ _CELL = ["method", "hidden", "step"]
 _COLUMNS = [*_CELL, "replicate", "steps", "status", *KLICS]
 _TEST_TO_TRAIN = 1 / 2
 _TABLE_FILES = ("replicates", "gravity", "table", "differences", "curves")
+FILES = (*(f"{name}.csv" for name in _TABLE_FILES), "settings.json", "klic.png", "curves.png")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,7 +109,7 @@ class Reproduction(Result):
                 + ("Try a smaller --step." if self.settings["redraw"] else "--redraw starts most of them again.")
             )
         if empty := self.searches["replicate"][self.searches[list(KLICS)].isna().any(axis=1)].nunique():
-            notes.append(f"In {empty:,} replicates a sample holds no flow, so the means lack its KLIC.")
+            notes.append(f"In {counted(empty, 'replicate')} a sample holds no flow, so the means lack its KLIC.")
         return notes
 
     def summary(self) -> Summary:
@@ -125,17 +125,9 @@ class Reproduction(Result):
             tables["Test KLIC of first less second, with 95% intervals"] = (
                 differences.sort_values(["first", "second"], kind="stable").drop(columns="p_value").round(4)
             )
-        title = "Fischer's (2002) experiment on {data}, {replicates} replicates".format_map(self.settings)
+        replicates = counted(self.settings["replicates"], "replicate")
+        title = f"Fischer's (2002) experiment on {self.settings['data']}, {replicates}"
         return Summary(title, self.verdict, tables, tuple(self.notes))
-
-    @staticmethod
-    def check_folder(folder: PathLike) -> None:
-        """Refuse, before the searches, a folder that `save` could not write in."""
-        existing = next(path for path in (Path(folder).absolute(), *Path(folder).absolute().parents) if path.exists())
-        if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
-            raise NsimError(f"Cannot write in {folder}: {existing} is a file or is read-only. Name another folder.")
-        for name in _TABLE_FILES:
-            check_writable(Path(folder, f"{name}.csv"))
 
     def save(self, folder: PathLike) -> None:
         """Write the tables as CSV, settings.json and two plots. Of several processes, the first writes."""

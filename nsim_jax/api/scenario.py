@@ -7,15 +7,14 @@ import jax
 import numpy as np
 import pandas as pd
 
+from nsim_jax.api.changed import Reading, input_notes, read_changed, zone_notes
 from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.api.tables import labelled
 from nsim_jax.data.flows import ENDS, Flows, positions
-from nsim_jax.errors import NsimError
 from nsim_jax.memory import require_memory
 from nsim_jax.models.allocation import predicted_flows
-from nsim_jax.models.cells import CONSTRAINED
 from nsim_jax.models.changes import MEASURES, Outcome, Table, as_replicate, outcomes, pair_changes
 from nsim_jax.models.model import Model
 from nsim_jax.models.profile import cost_of
@@ -52,6 +51,8 @@ class Scenario(Result):
             f"Of a flow of {number(flow.base)}, some pairs gain {number(gained)} and others lose {number(lost)}. "
             f"The mean cost changes by {number(cost.change)}{band} from {number(cost.base)}."
         )
+        if not gained and not lost:
+            finding = "No flow changes: the tables differ in nothing that moves this model's flows."
         tables = {"Overall": self.overall}
         for name, table in (
             ("Destinations", self.destinations),
@@ -110,42 +111,6 @@ def _columns(flows: list[np.ndarray], band: Any) -> dict[str, np.ndarray]:
     return {"base": base, "changed": changed, "change": change, "change_low": low, "change_high": high}
 
 
-def read_changed(predictor: Predictor, base: Flows, data: Any, options: dict[str, Any]) -> Flows:
-    """Read a changed table. A zone whose rows were all deleted is closed, even where absent pairs are zeros."""
-    changed = predictor.read(data, options)
-    if len(base.periods) + len(changed.periods) > 2 and not base.periods.equals(changed.periods):
-        raise NsimError(f"{base.source} and {changed.source} cover different periods. Give both the same ones.")
-    for end in ENDS:
-        listed, still = (
-            getattr(flows, f"{end}s")[np.flatnonzero(np.bincount(getattr(flows, f"row_{end}")))]
-            for flows in (base, changed)
-        )
-        if (deleted := getattr(changed, f"{end}s").isin(listed.difference(still))).any():
-            changed = replace(changed, possible=changed.possible & ~deleted[getattr(changed, end)])
-    return changed
-
-
-def _cautions(model: Model, base: Flows, changed: Flows) -> list[str]:
-    notes = []
-    if changed.row_flow is not None and CONSTRAINED[model.constraint]:
-        notes.append(
-            "The changed table's flows are not used: totals are the base's, unless it has origin_total or "
-            "destination_total."
-        )
-    for end in CONSTRAINED[model.constraint]:
-        names = [getattr(flows, f"{end}_size_name") for flows in (base, changed)]
-        if all(names) and base.shape == changed.shape:
-            sizes = [
-                np.where(flows.possible & base.possible & changed.possible, flows.columns[name], 0)
-                for flows, name in zip((base, changed), names, strict=True)
-            ]
-            if not np.array_equal(sizes[0], sizes[1]) and getattr(changed, f"{end}_total") is None:
-                notes.append(
-                    f"{end.capitalize()} sizes changed, but the constraint holds their totals. Change {end}_total too."
-                )
-    return notes
-
-
 @dataclass(frozen=True)
 class _Case:
     """The base or the changed table, with the model's flows on it."""
@@ -186,21 +151,21 @@ def _by_zone(
     return labelled(union, period, **{end: zone, other: np.zeros_like(zone)}, **columns).drop(columns=other)
 
 
-def run(predictor: Predictor, base_data: Any, changed_data: Any, level: float, options: dict[str, Any]) -> Scenario:
-    model, base = predictor.model, predictor.read(base_data, options)
+def run(predictor: Predictor, base_data: Any, changed_data: Any, level: float, reading: Reading) -> Scenario:
+    model, base = predictor.model, predictor.read(base_data, reading.base)
     require_memory(
         _BYTES_PER_PAIR * base.possible.size,
         f"A scenario on {base.source}",
         "Limit the pairs with --max-cost.",
     )
-    changed = read_changed(predictor, base, changed_data, options)
+    changed = read_changed(predictor, base, changed_data, reading.changed)
     notes = [
         *base.notes,
         *(f"In the changed table: {note}" for note in changed.notes if note not in base.notes),
     ]
     before, base_flow, totals = predictor.baseline(base, notes)
     after = predictor.changed(changed, totals, notes)
-    notes += _cautions(model, base, changed) + interval_notes(model)
+    notes += zone_notes(model, base, before, changed, after) + input_notes(model, base, changed) + interval_notes(model)
 
     union = _Union(base.periods, base.origins.union(changed.origins), base.destinations.union(changed.destinations))
     keys, cells = _aligned(union, (base, changed))

@@ -10,22 +10,21 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Array
 
+from nsim_jax.api.changed import Reading, open_zones, read_changed, zone_notes
 from nsim_jax.api.intervals import interval, interval_notes
 from nsim_jax.api.predictor import Predictor
-from nsim_jax.api.scenario import read_changed
 from nsim_jax.api.summary import Result, Summary, number
 from nsim_jax.core.arrays import xp
 from nsim_jax.core.attraction import Attraction
 from nsim_jax.core.effects import Side
 from nsim_jax.core.layout import carry
 from nsim_jax.data.flows import positions
-from nsim_jax.errors import NsimError, check_choice, first_few
+from nsim_jax.errors import NsimError, check_choice, counted, first_few
 from nsim_jax.memory import memory_at_hand, require_memory
 from nsim_jax.models.allocation import Pairs, allocate, effort, log_flows, pairs_of, predicted_flows
 from nsim_jax.models.changes import MEASURES, Table, as_replicate, summarise
 from nsim_jax.models.model import Model, Weights
 from nsim_jax.models.profile import cost_of
-from nsim_jax.models.totals import by_zone
 from nsim_jax.run.programs import run_each, run_once
 
 RANKED_BY = (*MEASURES, "opened_inflow")
@@ -77,7 +76,7 @@ class Ranking(Result):
         finding = f"{first.scenario} ranks first: it changes the {measure} by {number(first[f'{self.by}_change'])}."
         table = self.ranking[["scenario", *(f"{self.by}_{part}" for part in ("change", "low", "high"))]]
         tables = {f"Ranking, with {self.level:.0%} intervals": table.head(_SHOWN)}
-        return Summary(f"{len(self.ranking):,} scenarios", finding, tables, tuple(self.notes))
+        return Summary(counted(len(self.ranking), "scenario"), finding, tables, tuple(self.notes))
 
 
 def rank_scenarios(
@@ -85,21 +84,22 @@ def rank_scenarios(
     base_data: Any,
     changed: Mapping[str, Any],
     level: float,
-    options: dict[str, Any],
+    reading: Reading,
     by: str,
 ) -> Ranking:
     check_choice("by", by, RANKED_BY)
     if not isinstance(changed, Mapping) or not changed:
         raise NsimError('Give the scenarios by name: {"bridge": table, "tunnel": other_table}.')
-    model, base = predictor.model, predictor.read(base_data, options)
+    model, base = predictor.model, predictor.read(base_data, reading.base)
     notes = [*base.notes, *interval_notes(model)]
     setting, _, totals = predictor.baseline(base, notes)
-    served = base.destinations[by_zone(base, "destination", setting.pairs.open).any(0)]
+    served = open_zones(base, setting, "destination")
 
     def member(name: str) -> tuple[Table, np.ndarray]:
-        flows, found = read_changed(predictor, base, changed[name], options), list[str]()
-        table = Table.of(flows, predictor.changed(flows, totals, found), cost_of(flows))
-        notes.extend(f"{name}: {note}" for note in found)
+        flows, found = read_changed(predictor, base, changed[name], reading.changed), list[str]()
+        after = predictor.changed(flows, totals, found)
+        notes.extend(f"{name}: {note}" for note in found + zone_notes(model, base, setting, flows, after))
+        table = Table.of(flows, after, cost_of(flows))
         return table, np.tile(positions(served, flows.destinations) < 0, len(flows.periods))
 
     before = _measure_all(model, [(Table.of(base, setting, cost_of(base)), np.zeros(totals.destination.size, bool))])
@@ -109,7 +109,7 @@ def rank_scenarios(
         parts.append(_measure_all(model, [member(name) for name in chunk]))
     change = np.concatenate(parts) - before
     for name in np.array(list(changed), object)[np.isnan(change[:, 0, 0])]:
-        flows = read_changed(predictor, base, changed[name], options)
+        flows = read_changed(predictor, base, changed[name], reading.changed)
         try:
             predicted_flows(model, flows, predictor.changed(flows, totals, []))
         except NsimError as error:
@@ -145,7 +145,7 @@ class Sites(Result):
         loser = self.taken.iloc[0].idxmax()
         finding = f"Site {first.site} draws most ({number(first.inflow)}), above all from destination {loser}."
         return Summary(
-            f"{len(self.ranking):,} candidate sites",
+            counted(len(self.ranking), "candidate site"),
             finding,
             {f"Ranking, with {self.level:.0%} intervals": self.ranking.head(_SHOWN)},
             tuple(self.notes),
@@ -175,14 +175,14 @@ def _taken(shared: tuple[Attraction, Table, Pairs, Array, Side], weights: Weight
     return carry(predicted, shares, origins.index, destinations.index, destinations.prior.size)
 
 
-def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: float, options: dict[str, Any]) -> Sites:
+def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: float, reading: Reading) -> Sites:
     model = predictor.model
     if model.constraint != "origin" or model.kind == "radiation":
         raise NsimError(
             "Ranking sites needs an origin-constrained model other than radiation. With this one, give a table for "
             "each scenario."
         )
-    base, sites = predictor.read(base_data, options), predictor.read(candidates, options)
+    base, sites = predictor.read(base_data, reading.base), predictor.read(candidates, reading.changed)
     if len(base.periods) + len(sites.periods) > 2:
         raise NsimError("Sites are ranked within one period. Give tables of a single period.")
     if len(existing := sites.destinations.intersection(base.destinations)):
@@ -203,12 +203,7 @@ def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: flo
     inflow, *rest = (
         run_each(_inflow, shared, each, cells=effort(each, cells)) for each in _estimate_and_replicates(model)
     )
-    taken = run_once(
-        _taken,
-        shared,
-        model.weights,
-        cells=effort(model.weights, cells),
-    )
+    taken = run_once(_taken, shared, model.weights, cells=effort(model.weights, cells))
     drawn = rest[0] if rest else inflow[:0]
     low, high = interval(inflow[0], drawn, level)
     best = np.bincount(drawn.argmax(1), minlength=len(low)) / (len(drawn) or np.nan)

@@ -16,8 +16,6 @@ _ROWS_AT_ONCE = 500_000
 
 def read_training(data: Any, censored_below: int, options: dict[str, Any]) -> Flows:
     """Under censoring, the pairs that a table leaves out are the censored ones, so they must take part."""
-    if isinstance(data, Flows) and options:
-        raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
     if not censored_below:
         return read_flows(data, **options)
     flows = read_flows(data, like={"absent": "zero"}, **options)
@@ -53,6 +51,14 @@ def row_frames(flows: Flows, predicted: np.ndarray) -> Iterator[pd.DataFrame]:
             flows.row_destination[rows],
             predicted=values,
         )
+
+
+def with_row_labels(frame: pd.DataFrame, flows: Flows) -> pd.DataFrame:
+    """With the input's index, by which pandas aligns a column that is assigned back to the input."""
+    if (labels := flows.row_labels) is None:
+        return frame
+    # pandas refuses to group or merge by a name that is both a column and a level.
+    return frame.set_axis(labels.set_names([None if name in frame else name for name in labels.names]))
 
 
 def pair_frames(flows: Flows, predicted: np.ndarray) -> Iterator[pd.DataFrame]:

@@ -4,20 +4,20 @@ from typing import Any
 
 import click
 
+from nsim_jax.cli.command import Command
 from nsim_jax.cli.data_options import data_options
 from nsim_jax.cli.model_options import model_options
-from nsim_jax.cli.output import given, json_option, print_json, print_summary, report_option
-from nsim_jax.cli.run_options import checkpoint_option
+from nsim_jax.cli.output import checkpoint_option, given, json_option, print_json, print_summary, report_option
 from nsim_jax.cli.startup import start_jax
 
 _MODELS = "neural, neural-plain, power, exponential, tanner, radiation, paper, alopex, gradient"
 
 
-@click.command("compare")
+@click.command("compare", cls=Command)
 @click.argument("data")
-@click.option("--models", default="neural,power,tanner", help=f"Any of {_MODELS}.")
-@click.option("--holdout", type=click.Choice(["pairs", "origins"]), default="pairs")
-@click.option("--replicates", default=60)
+@click.option("--models", default="neural,power,tanner", metavar="LIST", help=f"Any of {_MODELS}.")
+@click.option("--holdout", type=click.Choice(["pairs", "origins"]), default="pairs", help="What the fits do not see.")
+@click.option("--replicates", default=60, help="Bootstrap samples; each model is fitted to every one.")
 @model_options
 @click.option("--out", metavar="DIR", help="Write replicates.csv and comparison.png here.")
 @report_option
@@ -25,7 +25,7 @@ _MODELS = "neural, neural-plain, power, exponential, tanner, radiation, paper, a
 @checkpoint_option
 @data_options
 def command(data: str, as_json: bool, **options: Any) -> None:
-    """Score models on the same held-out flows of DATA."""
+    """Score models on the same held-out flows of DATA: a table of flows, us-flights or austria-telecom."""
     start_jax()
     from nsim_jax.api.comparison import compare
 

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _column(text: str) -> dict[str, Any]:
@@ -43,7 +43,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
 _FLAGS = {"covariates": "--covariate", "same_zones": "--same-zones/--separate-zones"}
 
 
-def data_options(command: Command) -> Command:
+def data_options(command: Function) -> Function:
     """Add every data option to a click command; collect them with `**options`."""
     for name, settings in reversed(_OPTIONS.items()):
         flag = _FLAGS.get(name, "--" + name.replace("_", "-"))

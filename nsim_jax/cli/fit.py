@@ -4,21 +4,24 @@ from typing import Any
 
 import click
 
+from nsim_jax.cli.command import Command
 from nsim_jax.cli.data_options import data_options
 from nsim_jax.cli.model_options import model_options
-from nsim_jax.cli.output import given, json_option, print_json, print_summary, report_option
-from nsim_jax.cli.run_options import checkpoint_option
+from nsim_jax.cli.output import checkpoint_option, given, json_option, print_json, print_summary, report_option
 from nsim_jax.cli.startup import start_jax
 
 
 def _fixed(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> dict[str, float]:
     try:
-        return {name.strip(): float(value) for name, value in (each.rsplit("=", 1) for each in given)}
+        fixed = {name.strip(): float(value) for name, value in (each.rsplit("=", 1) for each in given)}
     except ValueError:
         raise click.BadParameter("write NAME=VALUE, such as distance=-0.075") from None
+    if len(fixed) < len(given):
+        raise click.BadParameter("a coefficient is fixed twice")
+    return fixed
 
 
-@click.command("fit")
+@click.command("fit", cls=Command)
 @click.argument("data", required=False)
 @click.option("--model", type=click.Choice(["neural", "gravity", "radiation", "paper"]), default="neural")
 @click.option("--decay", type=click.Choice(["power", "exponential", "tanner"]), help="Gravity's; power if not given.")

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from nsim_jax.cli.command import Command
 from nsim_jax.cli.startup import start_jax
 from nsim_jax.errors import NsimError
-from nsim_jax.files import replacing
+from nsim_jax.files import check_outputs, replacing
 from nsim_jax.ice.settings import CAPACITY, DEGREES, RULES
 
 if TYPE_CHECKING:
@@ -22,22 +23,11 @@ def command() -> None:
     """ICE networks: online regression with local models."""
 
 
-def _check_paths(stream: str, resume: str | None, **written: str | None) -> None:
-    """No output may take the place of an input or of another output, but --save may renew --resume."""
-    taken = {
-        Path(path).expanduser().resolve(): role for role, path in (("the stream", stream), ("--resume", resume)) if path
-    }
-    for option, path in written.items():
-        if path is None:
-            continue
-        role = taken.get(Path(path).resolve())
-        if role and (option, role) != ("save", "--resume"):
-            raise NsimError(f"--{option} {path} would overwrite {role}. Name another file.")
-        if Path(path).is_dir():
-            raise NsimError(f"Cannot write {path}: it is a folder. Name a file.")
-        taken[Path(path).resolve()] = f"--{option}"
-    if written["plot"] and Path(written["plot"]).suffix.lower() not in _PLOT_SUFFIXES:
-        raise NsimError(f"Cannot draw {written['plot']}: end the name with one of {', '.join(_PLOT_SUFFIXES)}.")
+def _check_paths(stream: str, resume: str | None, out: str, save: str | None, plot: str | None) -> None:
+    check_outputs([out, save, plot], [stream])
+    check_outputs([out, plot], [resume])  # --save may renew --resume
+    if plot and Path(plot).suffix.lower() not in _PLOT_SUFFIXES:
+        raise NsimError(f"Cannot draw {plot}: end the name with one of {', '.join(_PLOT_SUFFIXES)}.")
 
 
 def _resumed(path: str, target: str, params: dict[str, Any]) -> "ICERegressor":
@@ -53,7 +43,7 @@ def _resumed(path: str, target: str, params: dict[str, Any]) -> "ICERegressor":
     return model
 
 
-@command.command()
+@command.command(cls=Command)
 @click.argument("stream")
 @click.option("--target", required=True, metavar="COLUMN", help="The column to predict.")
 @click.option("--out", required=True, metavar="FILE", help="Where to write the predictions.")
@@ -85,13 +75,13 @@ def learn(
     """Predict each row of STREAM, then learn it."""
     import pandas as pd
 
-    from nsim_jax.data.write import check_writable, write_table
+    from nsim_jax.data.write import check_format, write_table
     from nsim_jax.ice.regressor import ICERegressor
     from nsim_jax.ice.stream import read_stream
 
     start_jax()
-    check_writable(out)
-    _check_paths(stream, resume, out=out, save=save, plot=plot)
+    _check_paths(stream, resume, out, save, plot)
+    check_format(out, of_pairs=False)
     reading = {name: options.pop(name) for name in ("sheet", "decimal", "encoding")}
     params = {name: value for name, value in options.items() if value is not None}
     model = _resumed(resume, target, params) if resume else ICERegressor(**params)
@@ -147,7 +137,7 @@ def _summarise(model: "ICERegressor", inputs: list[Any], errors: Any, rows: int,
         click.echo(f"RMSE over the second half: {rmse:.4g}")
 
 
-@command.command()
+@command.command(cls=Command)
 @click.option("--samples", default=1_000_000, help="Monte Carlo draws for each row.")
 @click.option("--seed", default=0)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")

@@ -2,7 +2,7 @@
 
 import click
 
-from nsim_jax.cli.data_options import Command
+from nsim_jax.cli.data_options import Function
 
 _OPTIONS = (
     click.option(
@@ -17,7 +17,7 @@ _OPTIONS = (
 )
 
 
-def model_options(command: Command) -> Command:
+def model_options(command: Function) -> Function:
     for option in reversed(_OPTIONS):
         command = option(command)
     return command

@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object and nothing else.")
 report_option = click.option("--report", metavar="HTML", help="Write a page with plots, tables and settings.")
+checkpoint_option = click.option(
+    "--checkpoint", metavar="DIR", help="Save progress here. After a kill, the same command resumes."
+)
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from typing import Any
 
 import click
 
+from nsim_jax.cli.command import Command
 from nsim_jax.cli.data_options import data_options
 from nsim_jax.cli.output import given, print_notes
 from nsim_jax.cli.startup import start_jax
 
 
-@click.command("predict")
+@click.command("predict", cls=Command)
 @click.argument("model")
 @click.argument("data", required=False)
 @click.option("--out", metavar="FILE", required=True, help="CSV, TSV, Parquet or OMX.")

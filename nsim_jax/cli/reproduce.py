@@ -4,14 +4,15 @@ from typing import Any
 
 import click
 
+from nsim_jax.cli.command import Command
 from nsim_jax.cli.data_options import data_options
-from nsim_jax.cli.output import given, json_option, print_json, print_summary, report_option
-from nsim_jax.cli.run_options import checkpoint_option
+from nsim_jax.cli.output import checkpoint_option, given, json_option, print_json, print_summary, report_option
 from nsim_jax.cli.startup import start_jax
 
 
-@click.command("reproduce")
-@click.option("--data", default="austria-telecom", metavar="DATA", help="A file, or a data set such as us-flights.")
+@click.command("reproduce", cls=Command)
+@click.argument("table", metavar="[DATA]", required=False)
+@click.option("--data", metavar="DATA", help="The same as the argument.")
 @click.option("--method", default="gradient,alopex", metavar="LIST", help="Any of gradient, alopex, hybrid.")
 @click.option("--hidden", default="2,4,6,8,10,12,14", metavar="LIST", help="Numbers of product units.")
 @click.option("--step", type=float, help="The learning rate or Alopex's step, if not Table 1's.")
@@ -27,8 +28,11 @@ from nsim_jax.cli.startup import start_jax
 @json_option
 @checkpoint_option
 @data_options
-def command(as_json: bool, **options: Any) -> None:
-    """Run Fischer's (2002) experiment: by default, all of his Table 1."""
+def command(table: str | None, as_json: bool, **options: Any) -> None:
+    """Run Fischer's (2002) experiment on DATA: by default, all of his Table 1 on austria-telecom."""
+    if table and options["data"]:
+        raise click.UsageError("Give DATA once: as the argument, or with --data.")
+    options["data"] = table or options["data"]
     start_jax()
     from nsim_jax.api.reproduce import reproduce
 
@@ -37,5 +41,5 @@ def command(as_json: bool, **options: Any) -> None:
         print_summary(result.summary())
         return
     tables = {"table": result.table, "gravity": result.gravity_table, "differences": result.differences}
-    records = {name: table.to_dict("records") for name, table in tables.items()}
+    records = {name: each.to_dict("records") for name, each in tables.items()}
     print_json({"verdict": result.verdict, **records, "settings": result.settings, "notes": result.notes})

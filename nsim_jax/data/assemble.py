@@ -1,5 +1,6 @@
 """Putting the tables of one read together as Flows."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,20 +8,21 @@ import pandas as pd
 
 from nsim_jax.data import rules
 from nsim_jax.data.attributes import Attribute, Tables, share_sizes
+from nsim_jax.data.cells import name_key
 from nsim_jax.data.costs import Coordinates, CostTable
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.layout import Layout, at_zones, in_list, on_grid, suits_grid
 from nsim_jax.data.matrices import one_system
 from nsim_jax.data.pairs import check_codes, check_distinct
 from nsim_jax.data.sources import Cost, find_cost, find_flow
-from nsim_jax.errors import NsimError, first_few
+from nsim_jax.errors import NsimError, counted, first_few
 
 _NO_PERIODS = pd.Index([""])
 Lookup = Coordinates | CostTable
 Sizes = dict[str, tuple[str, Attribute]]
 
 
-def assemble(tables: Tables, notes: list[str]) -> Flows:
+def assemble(tables: Tables, notes: list[str], files: tuple[Path, ...], row_labels: pd.Index | None) -> Flows:
     pairs, request = tables.pairs, tables.request
     flow_name, flow = find_flow(tables, notes)
     listed = check_distinct(pairs)
@@ -35,6 +37,8 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         same_zones = rules.are_same_zones(pairs, cost.rows, request, len(tables.zones) == 2)
 
     sizes, attributes = _attributes(tables, cost)
+    if flow_name is not None and name_key(flow_name) in map(name_key, [*attributes, cost.name or ""]):
+        raise NsimError(f"{flow_name} is the flow, so it cannot also explain the flow. Name another column.")
     absent, within_too = rules.count_absent(pairs, same_zones, request)
     lookup, why_not = _lookup_for_absent(tables, flow, cost, attributes) if absent else (None, "")
     origins, destinations = pairs.codes["origin"], pairs.codes["destination"]
@@ -49,7 +53,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         lookup, why_not = _lookup_for_absent(tables, flow, cost, attributes)
         listed = None
 
-    _note_sources(tables, cost, sizes, notes)
+    _note_sources(tables, flow_name, cost, sizes, notes)
     rows = rules.judge_rows(pairs, flow, cost.rows, cost.source, sizes, same_zones, request, notes)
     kept = int(np.count_nonzero(rows.kept))
     more = lookup.cells(pairs.grid, request.max_cost) if lookup else None
@@ -71,7 +75,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         zeros = int(np.count_nonzero(possible)) - kept
         rest = f"; the other {absent - zeros:,} take no part" if zeros < absent else ""
         kind = "Counted as zeros" if flow is not None else "Taking part, as in the fit"
-        notes.append(f"{kind}: {rules.counted(zeros)} that the table leaves out{rest}. --absent unknown overrides.")
+        notes.append(f"{kind}: {counted(zeros)} that the table leaves out{rest}. --absent unknown overrides.")
     else:
         if listed is not None and len(layout.shape) == 3:
             possible = listed.reshape(layout.shape)
@@ -80,7 +84,7 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         else:
             possible = layout.from_rows(rows.kept, np.zeros(layout.shape, bool))
         if absent:
-            notes.append(f"Taking no part: {rules.counted(absent)} that the table leaves out, {why_not}.")
+            notes.append(f"Taking no part: {counted(absent)} that the table leaves out, {why_not}.")
     if request.intrazonal == "model" and within is not None and cost.name is not None:
         cells = columns[cost.name]
         columns[cost.name] = np.where(within & ~(cells >= 0), 0.0, cells)
@@ -112,12 +116,14 @@ def assemble(tables: Tables, notes: list[str]) -> Flows:
         row_destination=pairs.index["destination"],
         row_flow=flow,
         row_impossible=rows.impossible,
+        row_labels=row_labels,
         origin_total=tables.total("origin"),
         destination_total=tables.total("destination"),
         origin_xy=xy.origin if xy else None,
         destination_xy=xy.destination if xy else None,
         geographic=xy.geographic if xy else False,
         source=pairs.source,
+        files=files,
         options=options,
         notes=tuple(notes),
     )
@@ -212,7 +218,7 @@ def _possible_absent(
     return possible
 
 
-def _note_sources(tables: Tables, cost: Cost, sizes: Sizes, notes: list[str]) -> None:
+def _note_sources(tables: Tables, flow_name: str | None, cost: Cost, sizes: Sizes, notes: list[str]) -> None:
     if cost.kind == "coordinates" and cost.coordinates is not None:
         notes.append(
             "Costs are great-circle distances in km."
@@ -221,9 +227,9 @@ def _note_sources(tables: Tables, cost: Cost, sizes: Sizes, notes: list[str]) ->
         )
     if cost.kind == "costs" and tables.costs is not tables.pairs and tables.pairs.header.find(cost.name):
         notes.append(f"Costs come from {cost.source}, not from the column of {tables.pairs.source}.")
-    zones = tables.zones.get("destination")
-    if zones and "destination" not in sizes and not tables.request.like and (offered := zones.attributes()):
-        notes.append(f"No size is used; --size can name one of {first_few(offered, shown=12)} in {zones.source}.")
+    if "destination" not in sizes and not tables.request.like:
+        for source, offered in tables.possible_sizes([flow_name, cost.name]).items():
+            notes.append(f"No size is used; --size can name one of {first_few(offered, shown=12)} in {source}.")
 
 
 def _options(

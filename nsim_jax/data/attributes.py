@@ -52,6 +52,23 @@ class Tables:
                     raise self._no_such(given)
         return found
 
+    def possible_sizes(self, used: list[str | None]) -> dict[str, list[Any]]:
+        """By table, the unused columns that could size the destinations."""
+        pairs, zones = self.pairs, self.zones.get("destination")
+        used = [*used, "origin_total", "destination_total", *(split_term(term)[1] for term in self.request.covariates)]
+        used += [f"destination_{axis}" for axes in AXES for axis in axes]
+        taken, found = {name_key(name) for name in used if name}, {}
+        found[pairs.source] = [
+            column
+            for column in pairs.other_columns()
+            if name_key(str(column)) not in taken
+            and pairs.table[column].dtype.kind in "fiu"
+            and self.by_zone(Attribute(pairs.numbers(column), "rows", pairs.source), "destination")
+        ]
+        if zones is not None:
+            found[zones.source] = zones.attributes()
+        return {source: columns for source, columns in found.items() if columns}
+
     def _is_zone_column(self, name: str) -> bool:
         zones = self.zones.get("destination")
         return zones is not None and self.pairs.header.find(name) is None and zones.header.find(name) is not None
@@ -164,8 +181,8 @@ class Tables:
         shape = (pairs.grid[0], len(pairs.codes[side]))
         has_rows = np.bincount(pairs.zone_in_period(side), minlength=shape[0] * shape[1]).reshape(shape) > 0
         values = np.where(has_rows | (column not in pairs.header.names), total.values, 0.0)
-        self.refuse(total, ~((values >= 0) & (values < np.inf)) & has_rows, f"{name} is empty, negative or infinite")
-        return np.nan_to_num(values, posinf=0.0).clip(0)
+        self.refuse(total, ((values < 0) | np.isinf(values)) & has_rows, f"{name} is negative or infinite")
+        return np.where(has_rows, values, np.nan_to_num(values, posinf=0.0).clip(0))
 
     def coordinates(self, needed: bool) -> Coordinates | None:
         """From the zone table or columns like `origin_lon`. None if some are lacking and not `needed`."""

@@ -171,6 +171,15 @@ def lacking_codes(source: str, codes: list[str], missing: list[str], of: str, re
     return NsimError(f"{source} lacks {len(missing):,} of the {of}: {first_few(missing)}. {remedy}")
 
 
+def check_spelled_alike(source: str, codes: Iterable[str], other: str, known: Iterable[str]) -> None:
+    """Refuse a new code that is a vanished one in another spelling, as when a spreadsheet drops leading zeros."""
+    codes, known = set(codes), set(known)
+    gone = {loose(code): code for code in known - codes}
+    for code in sorted(codes - known):
+        if (near := gone.get(loose(code))) is not None:
+            raise NsimError(f"{source} has {code!r} where {other} has {near!r}. Spell the codes alike, as text.")
+
+
 def natural(text: str) -> tuple[list[Any], str]:
     """A sort key that puts `week 9` before `week 10`."""
     return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"(\d+)", text))], text

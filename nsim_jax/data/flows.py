@@ -1,6 +1,7 @@
 """A checked table of flows, as arrays."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,11 @@ class Flows:
     """Each input row's flow, NaN where unknown; None when the table has no flows."""
     row_impossible: np.ndarray
     """Rows whose cost is infinite or past `max_cost`: they are predicted as zero, not as empty."""
+    row_labels: pd.Index | None
+    """The index of a long table that came as a pandas object."""
 
     origin_total: np.ndarray | None
-    """Totals that the table states, `(periods, origins)`; `destination_total` likewise."""
+    """Totals that the table states, `(periods, origins)`, NaN where empty; `destination_total` likewise."""
     destination_total: np.ndarray | None
     origin_xy: np.ndarray | None
     """Coordinates `(origins, 2)`; `destination_xy` likewise."""
@@ -75,6 +78,8 @@ class Flows:
 
     source: str
     """What to call the table in messages."""
+    files: tuple[Path, ...]
+    """What was read, which no output may overwrite."""
     options: dict[str, Any]
     """JSON-ready keywords of `read_flows` (column names and rules, no files) that read a like table."""
     notes: tuple[str, ...]

@@ -11,6 +11,7 @@ from nsim_jax.data.cells import encode, label, labels, name_key, natural
 from nsim_jax.data.extras import optional
 from nsim_jax.data.flows import ENDS
 from nsim_jax.data.matrices import cell_table, one_system
+from nsim_jax.data.write import check_format
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.memory import require_memory
 
@@ -94,8 +95,7 @@ def write_omx(frames: Iterable[pd.DataFrame], path: Path, target: str) -> None:
 def _block(
     frame: pd.DataFrame, seen: dict[str, dict[str, int]], target: str
 ) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    if not set(ENDS) <= set(frame.columns):
-        raise NsimError(f"Cannot write {target}: OMX holds origins and destinations only. Write CSV or Parquet.")
+    check_format(target, of_pairs=set(ENDS) <= set(frame.columns))
     rest = [name for name in frame.columns if name not in ENDS]
     period = next((name for name in rest if name == "period" or frame[name].dtype.kind not in "fiub"), None)
     keys = {}

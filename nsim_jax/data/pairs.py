@@ -119,8 +119,7 @@ def read_pairs(
         if "matrices" in table.attrs:
             names = dict(_USUAL)
         else:
-            value = request.names(holds, "flow" if holds == "flow" else "distance")[0]
-            table, names = _made_long(table, data, source, names, value, request, notes, order)
+            table, names = _made_long(table, data, source, names, holds, request, notes, order)
             header = Header(table, source)
     axes = table.attrs.get("axes") if table is not data else None
     if axes is not None:  # pandas would copy them with every column taken.
@@ -149,7 +148,7 @@ def _made_long(
     data: Any,
     source: str,
     names: dict[str, tuple[str, ...]],
-    value: str,
+    holds: str,
     request: Request,
     notes: list[str],
     order: Any,
@@ -159,6 +158,7 @@ def _made_long(
         flat = table.reset_index()
         if all(Header(flat, source).find(*names[side]) is not None for side in ENDS):
             return flat, names
+    value = request.names(holds, "flow" if holds == "flow" else "distance")[0]
     flip = request.rows == "destinations"
     if has_no_codes(table):
         shape = table.shape[::-1] if flip else table.shape
@@ -171,7 +171,8 @@ def _made_long(
     if long is None:
         header = Header(table, source)
         side = next(side for side in ENDS if header.find(*names[side]) is None)
-        header.require(names[side][0], f"Name it with --{side}, or add a header row if there is none.")
+        remedy = f"Name it with --{side}" if holds == "flow" else "Name it as in the flow table"
+        header.require(names[side][0], f"{remedy}, or add a header row if there is none.")
     assert long is not None
     return long, dict(_USUAL)
 

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import pandas as pd
+
 from nsim_jax.data.assemble import assemble
 from nsim_jax.data.flows import Flows
 from nsim_jax.data.request import Request
 from nsim_jax.data.sources import open_tables
+from nsim_jax.files import existing_files
 
 
 def read_flows(
@@ -84,4 +87,7 @@ def read_flows(
         like=like or {},
     )
     notes: list[str] = []
-    return assemble(open_tables(data, zones, destination_zones, costs, sheet, request, notes), notes)
+    tables = open_tables(data, zones, destination_zones, costs, sheet, request, notes)
+    is_long_frame = isinstance(data, pd.DataFrame | pd.Series) and tables.pairs.axes is None
+    files = existing_files([data, zones, destination_zones, costs])
+    return assemble(tables, notes, files, data.index if is_long_frame else None)

@@ -2,9 +2,10 @@
 
 import re
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
-from nsim_jax.errors import NsimError, check_choice
+from nsim_jax.errors import NsimError, check_choice, check_switch
 
 
 @dataclass
@@ -40,9 +41,11 @@ class Request:
         for option in ("origin", "destination", "flow", "cost", "size", "origin_size", "period", "zone"):
             if not isinstance(getattr(self, option), str | None):
                 raise NsimError(f"{option} must be a column's name. Give arrays as zones= or costs=.")
+        if self.same_zones is not None:
+            check_switch("same_zones", self.same_zones)
         if self.max_cost is not None:
-            if not self.max_cost > 0:
-                raise NsimError(f"max_cost is {self.max_cost}; it must be above zero.")
+            if not isinstance(self.max_cost, Real) or not float(self.max_cost) > 0:
+                raise NsimError(f"max_cost is {self.max_cost!r}; it must be a number above zero.")
             self.max_cost = float(self.max_cost) if self.max_cost < float("inf") else None
         terms = [self.covariates] if isinstance(self.covariates, str) else self.covariates or ()
         self.covariates = tuple(dict.fromkeys(map(_tidy, terms)))

@@ -10,7 +10,7 @@ from nsim_jax.data.flows import ENDS
 from nsim_jax.data.layout import at_zones
 from nsim_jax.data.pairs import Pairs
 from nsim_jax.data.request import Request
-from nsim_jax.errors import NsimError, first_few
+from nsim_jax.errors import NsimError, counted, first_few
 
 # A cost within a zone that is this small a part of the median cost stands in for zero.
 _VANISHING = 1e-6
@@ -22,10 +22,6 @@ class RowRules:
     impossible: np.ndarray
     within: np.ndarray
     """The positions of the rows within one zone."""
-
-
-def counted(count: int, noun: str = "pair") -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def are_same_zones(pairs: Pairs, cost: np.ndarray | None, request: Request, one_zone_table: bool) -> bool:

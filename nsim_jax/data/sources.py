@@ -45,6 +45,8 @@ def open_tables(
         sides = dict.fromkeys(ENDS, Zones(zones, request))
     if destination_zones is not None:
         sides["destination"] = Zones(destination_zones, request)
+    if not sides and (request.zone or request.coordinates):
+        raise NsimError("--zone and --coordinates name columns of a zone table. Give that table with --zones.")
 
     def zone_order(shape: tuple[int, int]) -> Axes | None:
         if len(sides) < 2:

@@ -15,27 +15,27 @@ from nsim_jax.data.extras import optional
 from nsim_jax.errors import NsimError
 from nsim_jax.files import PathLike, replacing
 
-_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".omx")
+SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".omx")
 _BLOCK_ROWS = 2**18
 _ARROW_ROWS = 20_000
 # A spreadsheet runs such text. An apostrophe in front keeps it text, and the reader takes that off again.
 FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*\s*[=+\-@]")
 
 
-def check_writable(path: PathLike) -> None:
-    """Refuse, before long work, a path that `write_table` would refuse."""
+def check_format(path: PathLike, of_pairs: bool = True) -> None:
+    """Refuse, before long work, a suffix that `write_table` would refuse."""
     name = Path(path).name.lower()
-    if not name.endswith(_SUFFIXES):
-        raise NsimError(f"Cannot write {path}: end the name with one of {', '.join(_SUFFIXES)}.")
-    if Path(path).is_dir():
-        raise NsimError(f"Cannot write {path}: it is a folder. Name a file.")
+    if not name.endswith(SUFFIXES):
+        raise NsimError(f"Cannot write {path}: end the name with one of {', '.join(SUFFIXES)}.")
+    if name.endswith(".omx") and not of_pairs:
+        raise NsimError(f"Cannot write {path}: OMX holds origins and destinations only. Write CSV or Parquet.")
     if name.endswith((".parquet", ".omx")):
         optional("h5py" if name.endswith(".omx") else "pyarrow")
 
 
 def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: PathLike) -> None:
     """Write a DataFrame, or a stream of them with the same columns, in the format that the suffix names."""
-    check_writable(path)
+    check_format(path)
     name = Path(path).name.lower()
     frames = [table] if isinstance(table, pd.DataFrame) else table
     with replacing(path) as temporary:

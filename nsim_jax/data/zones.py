@@ -10,7 +10,7 @@ from nsim_jax.data.cells import Header, labels, lacking_codes, loose, name_key, 
 from nsim_jax.data.geometry import with_centres
 from nsim_jax.data.request import Request
 from nsim_jax.data.tables import read_table, source_name
-from nsim_jax.errors import NsimError, first_few
+from nsim_jax.errors import NsimError, counted, first_few
 
 _CODE_NAMES = ("zone", "zone_id", "zone_code", "taz", "code", "tile_id", "geoid", "fips", "id")
 GEOGRAPHIC_AXES = (("lon", "lat"), ("longitude", "latitude"), ("lng", "lat"), ("long", "lat"))
@@ -60,7 +60,7 @@ class Zones:
             remedy = "Add them, or name the column of codes with --zone."
             raise lacking_codes(self.source, self.codes, missing, f"zones in {other}", remedy)
         if unused := len(set(self.codes) - wanted - {""}):
-            notes.append(f"{unused:,} of the zones in {self.source} are not in {other} and take no part.")
+            notes.append(f"Taking no part: {counted(unused, 'zone')} of {self.source} that {other} lacks.")
 
     def _find_codes(self, wanted: set[str], notes: list[str]) -> None:
         usual = [column for name in _CODE_NAMES if (column := self.header.find(name)) is not None]

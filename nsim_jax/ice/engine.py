@@ -32,19 +32,20 @@ class Packed:
 
     values: Any
     structure: Any = field(metadata={"static": True})
-    parts: tuple[jax.ShapeDtypeStruct, ...] = field(metadata={"static": True})
+    parts: tuple[tuple[int, tuple[int, ...], np.dtype], ...] = field(metadata={"static": True})
+    """Each array's size, shape and type."""
 
     def state(self) -> State:
         arrays, start = [], 0
-        for part in self.parts:
-            arrays.append(self.values[start : start + part.size].reshape(part.shape).astype(part.dtype))
-            start += part.size
+        for size, shape, dtype in self.parts:
+            arrays.append(self.values[start : start + size].reshape(shape).astype(dtype))
+            start += size
         return jax.tree.unflatten(self.structure, arrays)
 
 
 def _pack(state: State) -> Packed:
     arrays, structure = jax.tree.flatten(state)
-    parts = tuple(jax.ShapeDtypeStruct(array.shape, array.dtype) for array in arrays)
+    parts = tuple((array.size, array.shape, array.dtype) for array in arrays)
     return Packed(xp.concatenate([array.ravel().astype(float) for array in arrays]), structure, parts)
 
 

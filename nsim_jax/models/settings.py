@@ -6,7 +6,7 @@ from numbers import Real
 
 import numpy as np
 
-from nsim_jax.errors import NsimError, check_choice, check_count
+from nsim_jax.errors import NsimError, check_choice, check_count, check_switch
 from nsim_jax.models.cells import CONSTRAINED
 from nsim_jax.models.model import MODELS
 from nsim_jax.models.terms import DECAYS
@@ -42,6 +42,8 @@ class Settings:
         check_choice("decay", self.decay, DECAYS)
         if self.cluster is not None:
             check_choice("cluster", self.cluster, [name for name in CLUSTERS if name])
+        check_switch("origin_decay", self.origin_decay)
+        check_switch("pair_effects", self.pair_effects)
         check_count("replicates", self.replicates, 0, 10_000)
         check_count("seed", self.seed, 0, 2**31 - 1)
         check_count("censored_below", self.censored_below, 0, 1000)

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nsim_jax.data.cells import check_spelled_alike
 from nsim_jax.data.flows import ENDS, Flows, positions
-from nsim_jax.errors import NsimError, first_few
+from nsim_jax.errors import NsimError, counted, first_few
 from nsim_jax.models.allocation import Pairs, Setting, effects_given, setting_of
 from nsim_jax.models.cells import CONSTRAINED, constraint_side, zone_sums
 from nsim_jax.models.model import Model
@@ -56,11 +57,14 @@ def flow_sums(model: Model, flows: Flows, pairs: Pairs) -> tuple[Totals, np.ndar
     return Totals.of(flows, flow, known), known
 
 
-def _require(flows: Flows, end: str, totals: np.ndarray, pairs: Pairs) -> np.ndarray:
+def _require(flows: Flows, end: str, totals: np.ndarray, pairs: Pairs, inherited: Totals | None) -> np.ndarray:
     missing = np.isnan(totals) & (by_zone(flows, end, pairs.open) > 0)
     if missing.any():
+        zones = getattr(flows, f"{end}s")
+        if inherited is not None:
+            check_spelled_alike(flows.source, zones, "the earlier table", getattr(inherited, f"{end}s"))
         raise NsimError(
-            f"{flows.source}: nothing gives the total of {end} {first_few(getattr(flows, f'{end}s')[missing.any(0)])}. "
+            f"{flows.source}: nothing gives the total of {end} {first_few(zones[missing.any(0)])}. "
             f"Add a column {end}_total."
         )
     return np.nan_to_num(totals)
@@ -107,8 +111,8 @@ def resolve(
         if inherited is not None and (gaps := np.isnan(total) & is_open).any():
             total = np.where(gaps, inherited.aligned(flows, end), total)
             if use_flows:
-                notes.append(f"The totals of {gaps.any(0).sum():,} {end}s are those of the fit.")
-        totals[end] = _require(flows, end, total, pairs)
+                notes.append(f"The totals of {counted(gaps.any(0).sum(), end)} are those of the fit.")
+        totals[end] = _require(flows, end, total, pairs, inherited)
         whole = whole | (~summed & is_open).ravel()[constraint_side(flows, end).index]
     if len(ends) == 2:
         if whole.any() and sums is not None and (flows.possible & ~known).any():

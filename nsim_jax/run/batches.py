@@ -105,7 +105,7 @@ class _Job:
             processes.check_same_job(digest)
         if run.checkpoint is not None:
             arrays = jax.tree.leaves(self.results)
-            checkpoint = Checkpoint(Path(run.checkpoint), next(run.job_numbers), process, digest, arrays)
+            checkpoint = Checkpoint(Path(run.checkpoint).expanduser(), next(run.job_numbers), process, digest, arrays)
             checkpoint.restore(self.finished)
         self._work_through(own, checkpoint, label if run.progress and process == 0 else None, run.threads)
         if process_count > 1:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from nsim_jax import NsimError, read_flows
-from nsim_jax.data.write import check_writable, write_table
+from nsim_jax.data.write import check_format, write_table
 
 CODES = ["01001", "NA", "1E5", "=SUM(A1)", "'=x", "@a", "-1", "<b>", 'a,"b"', "Wörgl"]
 
@@ -67,4 +67,4 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, suffix):
 
 def test_an_unknown_suffix_is_refused():
     with pytest.raises(NsimError, match=r"\.parquet"):
-        check_writable("out.xlsx")
+        check_format("out.xlsx")

@@ -67,8 +67,8 @@ def test_gaps_are_skipped_and_labels_are_no_inputs(table):
     [
         ("all.csv --target z --out p.csv", "no column 'z'"),
         ("all.csv --target y --input y --out p.csv", "cannot be an input"),
-        ("all.csv --target y --out all.csv", "would overwrite the stream"),
-        ("all.csv --target y --out p.csv --save p.csv", "would overwrite --out"),
+        ("all.csv --target y --out all.csv", "would overwrite an input"),
+        ("all.csv --target y --out p.csv --save p.csv", "would overwrite another output"),
         ("all.csv --target y --out p.csv --plot p.doc", "end the name with"),
         ("all.csv --target y --out p.csv --resume all.csv", "not a saved ICE learner"),
         ("typo.csv --target y --out p.csv", "row 3, column a: '1.o' is not a number"),

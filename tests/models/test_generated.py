@@ -7,6 +7,7 @@ import toy
 
 import nsim_jax as nsim
 from nsim_jax.models.cells import CONSTRAINED
+from nsim_jax.run import programs
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -36,9 +37,9 @@ def odd_table(shape, seed):
     return frame
 
 
-def check(frame, model, constraint):
+def check(frame, model, constraint, jit=False):
     try:
-        fit = nsim.fit(frame, model=model, constraint=constraint, decay="tanner" if model == "gravity" else None)
+        fit = nsim.fit(frame, model=model, constraint=constraint, decay="tanner", jit=jit)
         predicted = fit.predict()["predicted"]
         repr(fit.summary())
     except nsim.NsimError:
@@ -57,6 +58,12 @@ def check(frame, model, constraint):
 def test_odd_tables(shape, model, constraint):
     fitted = [check(odd_table(shape, seed), model, constraint) for seed in range(20)]
     assert sum(fitted) >= 10
+
+
+@pytest.mark.parametrize("constraint", CONSTRAINED)
+def test_odd_tables_compiled(constraint, monkeypatch):
+    monkeypatch.setattr(programs, "MOST_UNCOMPILED", 0)
+    assert sum(check(odd_table((12, 9), seed), "gravity", constraint, jit=True) for seed in range(20)) >= 10
 
 
 def test_odd_tables_through_the_papers_model():

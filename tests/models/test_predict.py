@@ -160,3 +160,30 @@ def test_any_flipped_byte_is_caught_or_harmless(double, tmp_path):
         except nsim.NsimError:
             caught += 1
     assert caught > len(content) / 23 / 2
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [
+        lambda table: table.sample(frac=0.8, random_state=0),
+        lambda table: table.set_index(["origin", "destination"]),
+        lambda table: table.set_axis([7] * len(table)),
+    ],
+)
+def test_predictions_assigned_to_the_input_land_on_their_rows(arrange):
+    table = arrange(toy.table())
+    fit = nsim.fit(table, model="gravity", jit=False)
+    for predicted in (fit.predict(), fit.predict(table)):
+        np.testing.assert_array_equal(table.assign(new=predicted["predicted"])["new"], predicted["predicted"])
+        assert predicted.groupby("origin")["predicted"].sum().sum() == pytest.approx(table["flow"].sum())
+
+
+def test_codes_that_lost_their_zeros_are_not_new_zones():
+    table = toy.table().replace(r"^Z", "", regex=True)
+    stripped = table.assign(destination=table["destination"].astype(int))
+    for call in (
+        lambda: nsim.fit(table).predict(stripped),
+        lambda: nsim.fit(table, model="gravity", jit=False).scenario(table, stripped),
+    ):
+        with pytest.raises(nsim.NsimError, match=r"has '0' where .* has '000'"):
+            call()

@@ -36,7 +36,9 @@ def assert_agrees(ours, frame, terms, effects, vcov="hetero"):
     # pyfixest's standard errors lose digits when flows or distances are large, so it gets them rescaled.
     unit = frame["distance"].mean()
     scaled = frame.assign(distance=frame["distance"] / unit)
-    theirs = pyfixest.fepois(formula, scaled, vcov=vcov, iwls_tol=1e-12, fixef_tol=1e-11, iwls_maxiter=100)
+    theirs = pyfixest.fepois(
+        formula, scaled, vcov=vcov, iwls_tol=1e-12, demeaner=pyfixest.MapDemeaner(fixef_tol=1e-11), iwls_maxiter=100
+    )
     units = np.where(theirs.coef().index == "distance", unit, 1)
     np.testing.assert_allclose(ours.coef, theirs.coef() / units, rtol=1e-6)
     np.testing.assert_allclose(ours.se, theirs.se() / units, rtol=1e-4)
