@@ -80,6 +80,7 @@ def test_compare_prints_json(run):
         ("fit base.csv --size origin_size --size destination_size", "given 2 times"),
         ("fit base.csv --model gravity --fix distance=0 --fix distance=1", "fixed twice"),
         ("scenario m.nsim base.csv dearer.csv --by flow --out s.csv", "several"),
+        ("fit base.csv --same-zones --separate-zones", "given 2 times"),
         ("reproduce missing.csv", "missing.csv"),
         ("reproduce base.csv --data base.csv", "once"),
     ],

@@ -15,7 +15,7 @@ def gravity(table=None, **keywords):
     ("call", "cause"),
     [
         (lambda: gravity(replicate=60), "Did you mean 'replicates'"),
-        (lambda: gravity(covariate="toll"), "Did you mean 'covariates'"),
+        (lambda: gravity(maxcost=50), "Did you mean 'max_cost'"),
         (lambda: gravity().scenario(toy.table(), toy.table(), levels=0.8), "Did you mean 'level'"),
         (lambda: gravity(origin_decay="no"), "True or False"),
         (lambda: gravity(same_zones="false"), "True or False"),
@@ -27,6 +27,11 @@ def gravity(table=None, **keywords):
         (lambda: gravity(coordinates="x,y"), "with --zones"),
         (lambda: gravity().predict(nsim.read_flows(toy.table()), max_cost=50), "read already"),
         (lambda: gravity().scenario(nsim.read_flows(toy.table()), changed_costs=toy.table()), "read already"),
+        (lambda: gravity().scenario(nsim.read_flows(toy.table()), toy.table(), max_cost=50), "read already"),
+        (lambda: gravity().scenario(toy.table(), changed_cost=toy.table()), "Did you mean 'changed_costs'"),
+        (lambda: gravity().scenario(toy.table(), toy.table(), level="90%"), "a share"),
+        (lambda: gravity().scenario(toy.table(), toy.table(), table=1), "no keyword 'table'"),
+        (lambda: gravity().scenario(toy.table(), changed_costs=None), "Give the changed table"),
         (lambda: gravity().scenario(toy.table()), "Give the changed table"),
         (lambda: nsim.compare(toy.table(), models=[3]), "choose one of"),
     ],
@@ -34,6 +39,10 @@ def gravity(table=None, **keywords):
 def test_refused(call, cause):
     with pytest.raises(nsim.NsimError, match=cause):
         call()
+
+
+def test_covariate_is_a_keyword_as_it_is_an_option():
+    assert "log(expected)" in gravity(toy.table().assign(expected=range(1, 183)), covariate="log(expected)").coef
 
 
 def test_settings_of_another_model_are_named():

@@ -12,17 +12,24 @@ from nsim_jax.data.write import SUFFIXES
 from nsim_jax.errors import NsimError
 from nsim_jax.files import PathLike, check_outputs
 
-_READING = frozenset(signature(read_flows).parameters)
+_READING = frozenset(signature(read_flows).parameters) - {"data"}
+_RULES = ("absent", "intrazonal", "max_cost")
 
 
 def check_options(call: Callable[..., Any], options: dict[str, Any], *tables: Any) -> None:
     """Refuse what `call` would hand to `read_flows` in vain: an unknown keyword, or any for tables that are read."""
     for name in options:
         if name not in _READING:
-            near = get_close_matches(name, [*signature(call).parameters, *_READING], 1)
+            own = [each.name for each in signature(call).parameters.values() if each.kind == each.KEYWORD_ONLY]
+            near = get_close_matches(name, [*own, *_READING], 1)
             raise NsimError(f"There is no keyword {name!r}." + (f" Did you mean {near[0]!r}?" if near else ""))
-    if options and all(isinstance(table, Flows) for table in tables):
-        raise NsimError(f"Give {', '.join(options)} to read_flows: this table has been read already.")
+    read = [table.options["like"] | table.options for table in tables if isinstance(table, Flows)]
+    # Beside a table that is still to be read, only a rule can do harm: it would hold for that table alone.
+    idle = [
+        n for n in options if len(read) == len(tables) or (n in _RULES and any(r.get(n) != options[n] for r in read))
+    ]
+    if idle:
+        raise NsimError(f"Give {', '.join(idle)} to read_flows: a table here has been read already.")
 
 
 def listed(option: str, value: Any) -> list:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nsim_jax.api.predictor import Predictor
 from nsim_jax.data.cells import check_spelled_alike
-from nsim_jax.data.flows import ENDS, Flows
+from nsim_jax.data.flows import ENDS, Flows, positions
 from nsim_jax.errors import NsimError, first_few
 from nsim_jax.models.allocation import Setting
 from nsim_jax.models.cells import CONSTRAINED
@@ -26,7 +26,7 @@ class Reading(NamedTuple):
 def read_changed(predictor: Predictor, base: Flows, data: Any, options: dict[str, Any]) -> Flows:
     """Where absent pairs are zeros, they would keep open a zone that the user has closed by its rows."""
     try:
-        changed = predictor.read(data, options)
+        changed = predictor.after(base).read(data, options)
     except NsimError as error:
         raise type(error)(f"In the changed table: {error}") from error
     if len(base.periods) + len(changed.periods) > 2 and not base.periods.equals(changed.periods):
@@ -35,42 +35,64 @@ def read_changed(predictor: Predictor, base: Flows, data: Any, options: dict[str
         check_spelled_alike(changed.source, getattr(changed, f"{end}s"), "the base", getattr(base, f"{end}s"))
     constrained = CONSTRAINED[predictor.model.constraint]
     emptied = {end: _emptied(base, changed, end, by_cost=end not in constrained) for end in ENDS}
-    for end, other in (ENDS, ENDS[::-1]):
-        closed, zones = emptied[end], getattr(base, f"{end}s")
-        if end in constrained and closed.any():
-            # A zone whose only listed partners closed has lost its rows too, but its total still stands.
-            remaining = ~emptied[other][getattr(base, f"row_{other}")] & ~base.row_impossible
-            closed = closed & _has_rows(base, end, remaining)
-            reachable = by_zone(base, end, base.possible & ~emptied[other][getattr(base, other)]).any(0)
-            if len(lost := zones[emptied[end] & ~closed & reachable].difference(getattr(changed, f"{end}s"))):
-                raise NsimError(
-                    f"{changed.source} has no row left for {end} {first_few(lost)}, whose flow would go elsewhere. "
-                    f"Keep the rows of a closed {other}, and set its size to 0 or its costs to inf."
-                )
-        if closed.any():
-            cells = getattr(changed, f"{end}s").isin(zones[closed])[getattr(changed, end)]
-            changed = replace(changed, possible=changed.possible & ~cells)
+    for end in ENDS:
+        closed = _meant_to_close(base, changed, emptied, end, constrained) if emptied[end].any() else emptied[end]
+        at = positions(getattr(base, f"{end}s"), getattr(changed, f"{end}s"))
+        listed = _has_rows(changed, end, slice(None))
+        # A new zone opens only in the periods in which it has rows.
+        if (closed := np.where(at >= 0, closed[:, at], ~listed & listed.any(0))).any():
+            changed = replace(changed, possible=changed.possible & ~closed[changed.period, getattr(changed, end)])
     return changed
 
 
+def _meant_to_close(
+    base: Flows, changed: Flows, emptied: dict[str, np.ndarray], end: str, constrained: tuple[str, ...]
+) -> np.ndarray:
+    """The emptied zones, less those that lost their rows only because all their listed partners closed."""
+    other, zones = ENDS[end == "origin"], getattr(base, f"{end}s")
+    remaining = ~emptied[other][base.row_period, getattr(base, f"row_{other}")] & ~base.row_impossible
+    meant = _has_rows(base, end, remaining)
+    closed = emptied[end] & (meant | (emptied[end].all(0) & meant.any(0)))
+    reachable = by_zone(base, end, base.possible & ~emptied[other][base.period, getattr(base, other)]) > 0
+    if len(lost := zones[(emptied[end] & ~closed & reachable).any(0)].difference(getattr(changed, f"{end}s"))):
+        raise NsimError(
+            f"{changed.source} has no row left for {end} {first_few(lost)}, which has other pairs in reach. Keep the "
+            f"rows of a closed {other}, and set its {'total' if other in constrained else 'size'} to 0."
+        )
+    return closed
+
+
 def _has_rows(flows: Flows, end: str, rows: np.ndarray | slice) -> np.ndarray:
-    return np.bincount(getattr(flows, f"row_{end}")[rows], minlength=len(getattr(flows, f"{end}s"))) > 0
+    """`(periods, zones)`."""
+    found = np.zeros((len(flows.periods), len(getattr(flows, f"{end}s"))), bool)
+    found[flows.row_period[rows], getattr(flows, f"row_{end}")[rows]] = True
+    return found
 
 
 def _emptied(base: Flows, changed: Flows, end: str, by_cost: bool) -> np.ndarray:
-    """Which of the base's zones have had all their rows deleted or, if `by_cost`, made impossible."""
-    before, after = (_has_rows(each, end, ~each.row_impossible if by_cost else slice(None)) for each in (base, changed))
-    return before & ~getattr(base, f"{end}s").isin(getattr(changed, f"{end}s")[after])
+    """`(periods, the base's zones)`: where all rows were deleted or, if `by_cost`, given an infinite cost."""
+
+    def listed(flows: Flows) -> np.ndarray:
+        rows = np.ones(len(flows.row_cell), bool)
+        rows[flows.row_infinite] = not by_cost
+        return _has_rows(flows, end, rows)
+
+    at = positions(getattr(changed, f"{end}s"), getattr(base, f"{end}s"))
+    before, after = listed(base), listed(changed)[:, at] & (at >= 0)
+    return (before & ~after) | (before.any(0) & ~after.any(0))
 
 
-def open_zones(flows: Flows, setting: Setting, end: str) -> pd.Index:
-    return getattr(flows, f"{end}s")[by_zone(flows, end, setting.pairs.open).any(0)]
+def open_zones(model: Model, flows: Flows, setting: Setting, end: str) -> pd.Index:
+    is_open = by_zone(flows, end, setting.pairs.open) > 0
+    if end in (ends := CONSTRAINED[model.constraint]):
+        is_open &= np.reshape(setting.totals[ends.index(end)], is_open.shape) > 0
+    return getattr(flows, f"{end}s")[is_open.any(0)]
 
 
 def zone_notes(model: Model, base: Flows, before: Setting, changed: Flows, after: Setting) -> list[str]:
     notes = []
     for end in ENDS:
-        earlier, later = open_zones(base, before, end), open_zones(changed, after, end)
+        earlier, later = open_zones(model, base, before, end), open_zones(model, changed, after, end)
         if len(opened := later.difference(earlier)):
             notes.append(f"Opened: {end} {first_few(opened)}.")
         if len(closed := earlier.difference(later)):

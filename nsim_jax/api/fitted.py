@@ -35,7 +35,6 @@ _CONSTRAINT_WORDS = {
     "double": "Doubly constrained",
     "none": "Unconstrained",
 }
-_CHANGED_TABLES = {f"changed_{name}": name for name in ("zones", "destination_zones", "costs")}
 
 
 @lru_cache(64)
@@ -204,9 +203,7 @@ class Fit(Result):
         `changed_zones`, `changed_destination_zones` and `changed_costs` stand in for those tables in the change.
         With any of them, `changed` may be left out and is then `base`.
         """
-        if changed is None and not keywords.keys() & _CHANGED_TABLES.keys():
-            raise NsimError("Give the changed table, or --changed-zones or --changed-costs.")
-        return self._study(scenario.run, "pairs", base, base if changed is None else changed, **keywords)
+        return self._study(scenario.run, "pairs", base, changed, **keywords)
 
     def scenarios(
         self, base: Any, changed: Mapping[str, Any], *, by: str = "accessibility", **keywords: Any
@@ -219,8 +216,6 @@ class Fit(Result):
 
         The candidates may come as a zone table instead, in `changed_destination_zones`.
         """
-        if candidates is None and not keywords.keys() & _CHANGED_TABLES.keys():
-            raise NsimError("Give the pairs to the candidates, or their zone table as --changed-destination-zones.")
         return self._study(screening.rank_sites, "table", base, candidates, **keywords)
 
     def _study(
@@ -229,17 +224,28 @@ class Fit(Result):
         table: str,
         base: Any,
         changed: Any,
+        /,
         *,
+        changed_zones: Any = None,
+        changed_destination_zones: Any = None,
+        changed_costs: Any = None,
         level: float = 0.9,
         out: PathLike | None = None,
         report: PathLike | None = None,
         **options: Any,
     ) -> Any:
-        replaced = {own: options.pop(name) for name, own in _CHANGED_TABLES.items() if name in options}
         others = list(changed.values()) if table == "ranking" and isinstance(changed, Mapping) else [changed]
-        check_options(self._study, options, base, *others)
-        for each in others:
-            check_options(self._study, replaced, each)
+        check_options(self._study, options, base, *(each for each in others if each is not None or table != "pairs"))
+        offered = {"zones": changed_zones, "destination_zones": changed_destination_zones, "costs": changed_costs}
+        replaced = {name: each for name, each in offered.items() if each is not None}
+        if changed is None and not replaced:
+            raise NsimError(
+                "Give the changed table, or --changed-zones, --changed-destination-zones or --changed-costs."
+            )
+        if changed is None and table == "pairs":
+            changed, others = base, [base]
+        if replaced and any(isinstance(each, Flows) for each in others):
+            raise NsimError(f"changed_{min(replaced)} needs a file or a frame: this table has been read already.")
         check_files([out], report, [self.flows, *self._files, base, *others, *options.values(), *replaced.values()])
         if out is not None:
             check_format(out, of_pairs=table == "pairs")

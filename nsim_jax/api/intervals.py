@@ -1,5 +1,7 @@
 """Bootstrap intervals."""
 
+from numbers import Real
+
 import numpy as np
 
 from nsim_jax.errors import NsimError
@@ -23,7 +25,7 @@ def interval_notes(model: Model) -> list[str]:
 
 def interval(estimate: np.ndarray, replicates: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
     """Percentiles over the leading axis, stretched to hold the estimate. NaN without replicates."""
-    if not 0 < level < 1:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise NsimError(f"level is {level!r}; give a share between 0 and 1, such as 0.9.")
     if not len(replicates):
         return np.full(np.shape(estimate), np.nan), np.full(np.shape(estimate), np.nan)

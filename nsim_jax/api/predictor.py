@@ -41,6 +41,12 @@ class Predictor(NamedTuple):
             )
         return flows
 
+    def after(self, base: Flows) -> "Predictor":
+        """To read tables beside `base`, which may be the first to show how the costs follow from coordinates."""
+        if (scale := base.options["like"].get("cost_scale")) is None:
+            return self
+        return self._replace(options=self.options | {"like": self.options["like"] | {"cost_scale": scale}})
+
     def predict(self, flows: Flows, notes: list[str]) -> tuple[Setting, np.ndarray]:
         setting = resolve(self.model, flows, pairs_of(self.model, flows), self.profile.totals, notes)
         notes += self.unfamiliar(flows, setting.pairs.open)

@@ -93,7 +93,7 @@ def rank_scenarios(
     model, base = predictor.model, predictor.read(base_data, reading.base)
     notes = [*base.notes, *interval_notes(model)]
     setting, _, totals = predictor.baseline(base, notes)
-    served = open_zones(base, setting, "destination")
+    served = open_zones(model, base, setting, "destination")
 
     def member(name: str) -> tuple[Table, np.ndarray]:
         flows, found = read_changed(predictor, base, changed[name], reading.changed), list[str]()
@@ -182,7 +182,8 @@ def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: flo
             "Ranking sites needs an origin-constrained model other than radiation. With this one, give a table for "
             "each scenario."
         )
-    base, sites = predictor.read(base_data, reading.base), predictor.read(candidates, reading.changed)
+    base = predictor.read(base_data, reading.base)
+    sites = predictor.after(base).read(candidates, reading.changed)
     if len(base.periods) + len(sites.periods) > 2:
         raise NsimError("Sites are ranked within one period. Give tables of a single period.")
     if len(existing := sites.destinations.intersection(base.destinations)):
@@ -194,7 +195,8 @@ def rank_sites(predictor: Predictor, base_data: Any, candidates: Any, level: flo
         raise NsimError(f"{sites.source} has origins that the base lacks: {first_few(sites.origins[at < 0])}.")
     spread_over = len(base.origins) + len(base.destinations) if len(base.shape) == 3 else base.possible.size
     require_memory(24 * len(sites.destinations) * spread_over, f"Ranking {sites.source}", "Rank fewer sites at a time.")
-    notes = [*base.notes, *interval_notes(model)]
+    notes = [*base.notes, *(f"For the candidates: {note}" for note in sites.notes if note not in base.notes)]
+    notes += interval_notes(model)
     pairs = pairs_of(model, sites)
     table = Table.of(base, predictor.baseline(base, notes)[0], np.zeros(()))
     notes += predictor.unfamiliar(sites, pairs.open)

@@ -116,6 +116,7 @@ def assemble(tables: Tables, notes: list[str], files: tuple[Path, ...], row_labe
         row_destination=pairs.index["destination"],
         row_flow=flow,
         row_impossible=rows.impossible,
+        row_infinite=_infinite_rows(cost, rows),
         row_labels=row_labels,
         origin_total=tables.total("origin"),
         destination_total=tables.total("destination"),
@@ -218,6 +219,15 @@ def _possible_absent(
     return possible
 
 
+def _infinite_rows(cost: Cost, rows: rules.RowRules) -> np.ndarray:
+    impossible = np.flatnonzero(rows.impossible)
+    return (
+        impossible[np.isinf(cost.rows[impossible])]
+        if cost.kind == "column" and cost.rows is not None
+        else impossible[:0]
+    )
+
+
 def _note_sources(tables: Tables, flow_name: str | None, cost: Cost, sizes: Sizes, notes: list[str]) -> None:
     if cost.kind == "coordinates" and cost.coordinates is not None:
         notes.append(
@@ -225,6 +235,12 @@ def _note_sources(tables: Tables, flow_name: str | None, cost: Cost, sizes: Size
             if cost.coordinates.geographic
             else "Costs are straight lines in the coordinates' unit; if that is degrees, name them lon, lat."
         )
+        if cost.coordinates.scale != 1:
+            notes.append(
+                f"They are multiplied by {cost.coordinates.scale:.4g}, to the unit of the earlier {cost.name}."
+            )
+    for name, zones in tables.overridden([name for name, _ in sizes.values()]).items():
+        notes.append(f"{name} comes from the column of {tables.pairs.source}, not from {zones.source}.")
     if cost.kind == "costs" and tables.costs is not tables.pairs and tables.pairs.header.find(cost.name):
         notes.append(f"Costs come from {cost.source}, not from the column of {tables.pairs.source}.")
     if "destination" not in sizes and not tables.request.like:
@@ -241,6 +257,7 @@ def _options(
         "flow": flow_name,
         "cost": cost.name,
         "cost_from": cost.kind,
+        "cost_scale": cost.scale(pairs),
         "size": sizes["destination"][0] if "destination" in sizes else None,
         "origin_size": sizes["origin"][0] if "origin" in sizes else None,
         "zone": request.zone,

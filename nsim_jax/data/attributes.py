@@ -69,6 +69,16 @@ class Tables:
             found[zones.source] = zones.attributes()
         return {source: columns for source, columns in found.items() if columns}
 
+    def overridden(self, sizes: list[str]) -> dict[str, Zones]:
+        """The sizes and covariates that a zone table holds in vain, since the flow table has them too."""
+        names = [*sizes, *(split_term(term)[1] for term in self.request.covariates)]
+        return {
+            name: zones
+            for side, zones in self.zones.items()
+            for name in names
+            if self.pairs.header.find(name) is not None and self._zone_column(name, side, name in sizes) is not None
+        }
+
     def _is_zone_column(self, name: str) -> bool:
         zones = self.zones.get("destination")
         return zones is not None and self.pairs.header.find(name) is None and zones.header.find(name) is not None
@@ -182,7 +192,9 @@ class Tables:
         has_rows = np.bincount(pairs.zone_in_period(side), minlength=shape[0] * shape[1]).reshape(shape) > 0
         values = np.where(has_rows | (column not in pairs.header.names), total.values, 0.0)
         self.refuse(total, ((values < 0) | np.isinf(values)) & has_rows, f"{name} is negative or infinite")
-        return np.where(has_rows, values, np.nan_to_num(values, posinf=0.0).clip(0))
+        # Where every listed zone has a total, those without a row have none to send.
+        unlisted = np.nan if np.isnan(values[has_rows]).any() else np.nan_to_num(values, posinf=0.0).clip(0)
+        return np.where(has_rows, values, unlisted)
 
     def coordinates(self, needed: bool) -> Coordinates | None:
         """From the zone table or columns like `origin_lon`. None if some are lacking and not `needed`."""

@@ -24,6 +24,10 @@ class Coordinates:
     scale: float = 1.0
     """The table's unit of cost for each unit of distance."""
 
+    @property
+    def unit(self) -> str:
+        return "km" if self.geographic else "planar"
+
     def at(self, index: Index) -> np.ndarray:
         xy = self.origin, self.destination, self.geographic
         if index["origin"].ndim == 1:
@@ -32,9 +36,9 @@ class Coordinates:
             cost = distances(*xy)[None]
         return cost if self.scale == 1 else np.multiply(cost, self.scale, out=cost)
 
-    def matching(self, pairs: Pairs, cost: np.ndarray) -> "Coordinates | None":
+    def matching(self, pairs: Pairs, cost: np.ndarray, every: int = 1) -> "Coordinates | None":
         """In the unit of the listed costs, if those are these distances. Road distances or times are not."""
-        distance = self.at(pairs.index)
+        distance, cost = self.at({end: pairs.index[end][::every] for end in ENDS}), cost[::every]
         usable = (distance > 0) & np.isfinite(cost)
         cost, distance = cost[usable], distance[usable]
         if not len(cost) or not (scale := float(np.median(cost / distance))) > 0:

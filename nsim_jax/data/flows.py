@@ -64,6 +64,8 @@ class Flows:
     """Each input row's flow, NaN where unknown; None when the table has no flows."""
     row_impossible: np.ndarray
     """Rows whose cost is infinite or past `max_cost`: they are predicted as zero, not as empty."""
+    row_infinite: np.ndarray
+    """The positions of the rows whose own cost column says `inf`."""
     row_labels: pd.Index | None
     """The index of a long table that came as a pandas object."""
 

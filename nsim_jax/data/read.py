@@ -12,6 +12,10 @@ from nsim_jax.data.sources import open_tables
 from nsim_jax.files import existing_files
 
 
+def _terms(given: str | Sequence[str] | None) -> Sequence[str]:
+    return [given] if isinstance(given, str) else () if given is None else given
+
+
 def read_flows(
     data: Any = None,
     *,
@@ -22,6 +26,7 @@ def read_flows(
     size: str | None = None,
     origin_size: str | None = None,
     covariates: str | Sequence[str] = (),
+    covariate: str | Sequence[str] = (),
     period: str | None = None,
     zones: Any = None,
     destination_zones: Any = None,
@@ -48,7 +53,7 @@ def read_flows(
         size, origin_size: Columns, if not `destination_size` and `origin_size`. A `size` from the zone table
             serves both ends.
         covariates: Terms `name`, `log(name)` or `C(name)`. Column X of the zone table is `origin_X` and
-            `destination_X`.
+            `destination_X`. `covariate`, as the command's option is named, adds to them.
         period: The column that tells periods apart.
         zones: A table or GeoJSON file of zones, with attributes and coordinates.
         destination_zones: The same for destinations, where they have a table of their own.
@@ -72,7 +77,7 @@ def read_flows(
         cost=cost,
         size=size,
         origin_size=origin_size,
-        covariates=covariates,
+        covariates=[*_terms(covariates), *_terms(covariate)],
         period=period,
         zone=zone,
         coordinates=coordinates,

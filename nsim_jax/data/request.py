@@ -47,8 +47,7 @@ class Request:
             if not isinstance(self.max_cost, Real) or not float(self.max_cost) > 0:
                 raise NsimError(f"max_cost is {self.max_cost!r}; it must be a number above zero.")
             self.max_cost = float(self.max_cost) if self.max_cost < float("inf") else None
-        terms = [self.covariates] if isinstance(self.covariates, str) else self.covariates or ()
-        self.covariates = tuple(dict.fromkeys(map(_tidy, terms)))
+        self.covariates = tuple(dict.fromkeys(map(_tidy, self.covariates)))
         if isinstance(self.coordinates, str):
             self.coordinates = [name.strip() for name in self.coordinates.split(",")]
         if self.coordinates is not None and len(self.coordinates) != 2:

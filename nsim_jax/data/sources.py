@@ -1,6 +1,6 @@
 """Opening the tables of one read, and settling where its flows and costs come from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,15 @@ class Cost:
     lookup: Coordinates | CostTable | None
     """Gives the cost of other pairs too."""
     coordinates: Coordinates | None
+
+    def scale(self, pairs: Pairs) -> dict[str, float] | None:
+        """The cost of a unit of distance between the coordinates, by that unit: 0 if it does not follow from them."""
+        if self.coordinates is None or self.rows is None or self.kind == "costs":
+            return None
+        matched: Coordinates | None = self.coordinates
+        if self.kind == "column":
+            matched = self.coordinates.matching(pairs, self.rows, every=1 + len(pairs) // 20_000)
+        return {self.coordinates.unit: matched.scale if matched else 0.0}
 
 
 def open_tables(
@@ -137,11 +146,14 @@ def find_cost(tables: Tables) -> Cost:
         if request.cost is not None:
             _require(pairs, request.cost)
         return Cost(None, None, None, pairs.source, None, None)
-    earlier = request.like.get("cost_from")
-    if request.cost is None and (earlier == "costs" or (earlier == "column" and name_key(names[0]) != "distance")):
+    earlier, scale = request.like.get("cost_from"), request.like.get("cost_scale", {}).get(coordinates.unit)
+    other_kind = scale == 0 or earlier == "costs" or (earlier == "column" and name_key(names[0]) != "distance")
+    if request.cost is None and scale:
+        coordinates = replace(coordinates, scale=scale)
+    elif request.cost is None and other_kind:
         raise NsimError(
             f"The fit's cost was {names[0]} from a table, and {pairs.source} has only coordinates. "
-            "Give --costs or --cost; with --cost distance, the distances between the coordinates are used."
+            "Give its costs too; with --cost distance, the distances between the coordinates are used."
         )
     return Cost(names[0], coordinates.at(pairs.index), "coordinates", pairs.source, coordinates, coordinates)
 

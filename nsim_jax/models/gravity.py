@@ -20,6 +20,7 @@ from nsim_jax.models.settings import CLUSTERS, Settings
 from nsim_jax.models.terms import (
     DECAYS,
     Term,
+    column_name,
     evaluate,
     floored,
     named_terms,
@@ -178,9 +179,15 @@ def fit_gravity(
             model = replace(model, replicates=Weights.without_effects(weights[converged]))
 
     shown = np.flatnonzero(solution.free | np.isinf(penalty))
-    variance = np.where(np.outer(solution.free, solution.free), solution.covariance, np.nan)
+    unbounded = _unbounded_origins(flows, observed, settings) if settings.origin_decay else []
+    known = solution.free & np.array([term.origin not in unbounded for term in terms], bool)
+    variance = np.where(np.outer(known, known), solution.covariance, np.nan)
     coefficients = {terms[k].name: float(solution.weights[k]) for k in shown}
-    notes += _findings(terms, coefficients, solution, settings)
+    notes += _findings(terms, coefficients, solution)
+    if unbounded:
+        notes.append(
+            f"All the flow of origin {first_few(unbounded)} has one cost, so its decay has no finite estimate."
+        )
     return Estimate(
         model,
         notes,
@@ -191,7 +198,18 @@ def fit_gravity(
     )
 
 
-def _findings(terms: list[Term], coefficients: dict[str, float], solution: _Solution, settings: Settings) -> list[str]:
+def _unbounded_origins(flows: Flows, observed: np.ndarray, settings: Settings) -> list[str]:
+    """Those whose own decay fits better the steeper it is: all flow is at an extreme cost or, for Tanner, at any."""
+    cost, origin = (np.broadcast_to(x, flows.shape) for x in (flows.columns[column_name(flows, "cost")], flows.origin))
+    found = []
+    for number, code in enumerate(flows.origins):
+        offered, used = (cost[(origin == number) & cells] for cells in (observed >= 0, observed > 0))
+        if used.size and np.ptp(used) == 0 < np.ptp(offered) and not settings.censored_below:
+            found += [code] * bool(settings.decay == "tanner" or used[0] in (offered.min(), offered.max()))
+    return found
+
+
+def _findings(terms: list[Term], coefficients: dict[str, float], solution: _Solution) -> list[str]:
     notes = []
     if dropped := [term.name for term in terms if term.name not in coefficients and term.beyond is None]:
         notes.append(

@@ -15,7 +15,7 @@ def command(**options):
 
 
 def test_every_keyword_has_an_option():
-    keywords = set(inspect.signature(read_flows).parameters) - {"data", "like"}
+    keywords = set(inspect.signature(read_flows).parameters) - {"data", "like", "covariate"}
     assert {option.name for option in command.params} == keywords
 
 

@@ -43,7 +43,9 @@ def test_a_home_whose_only_listed_pair_is_cut_keeps_its_total(fit):
     np.testing.assert_allclose(fit.scenario(visits(), changed, **PLACES).origins["change"], 0)
 
 
-def test_a_home_cannot_vanish_with_its_only_shop(fit):
+@pytest.mark.parametrize("constraint", ["origin", "none"])
+def test_a_home_cannot_vanish_with_its_only_shop(constraint):
+    fit = nsim.fit(visits(), size="area", model="gravity", constraint=constraint, jit=False, **PLACES)
     with pytest.raises(nsim.NsimError, match="no row left for origin h1"):
         fit.scenario(visits(), visits().query("destination != 'A'"), **PLACES)
 
@@ -91,3 +93,60 @@ def test_an_unchanged_table_says_so(fit):
 def test_errors_name_the_changed_table(fit):
     with pytest.raises(nsim.NsimError, match=r"^In the changed table: .* negative"):
         fit.scenario(visits(), visits().assign(distance=-1.0), **PLACES)
+
+
+@pytest.mark.parametrize(("cost", "rules"), [(np.inf, {}), (99.0, {"max_cost": 50})])
+def test_a_cost_table_keeps_a_shop_open_to_unlisted_homes(cost, rules):
+    costs = pd.DataFrame(2.0, HOMES["zone"], SHOPS["zone"])
+    fit = nsim.fit(visits(), costs=costs, model="gravity", fix={"log(distance)": -1}, jit=False, **rules)
+    dearer = costs.assign(A=[cost, cost, 2, 2])
+    result = fit.scenario(visits(), costs=costs, changed_costs=dearer)
+    assert result.destinations["changed"][0] == pytest.approx((9 + 9) / 3)
+
+
+def test_sites_are_measured_in_the_unit_of_the_cost_column():
+    sites, inflows = pd.DataFrame({"zone": ["S"], "x": 2.0, "y": 0.0, "area": 25.0}), []
+    for unit in (1, 0.62):
+        table = visits().assign(distance=lambda t, unit=unit: t["distance"] * unit)
+        fit = nsim.fit(table, size="area", model="gravity", decay="exponential", jit=False, **PLACES)
+        inflows.append(fit.sites(table, changed_destination_zones=sites, **PLACES).ranking["inflow"][0])
+        inflows.append(fit.predict(**PLACES)["predicted"][0])
+    assert inflows[:2] == pytest.approx(inflows[2:])
+
+
+def test_straight_lines_do_not_stand_in_for_road_distances():
+    roads = visits().assign(distance=lambda t: t["distance"] + np.arange(7))
+    fit = nsim.fit(roads, size="area", model="gravity", jit=False, **PLACES)
+    with pytest.raises(nsim.NsimError, match="only coordinates"):
+        fit.sites(roads, changed_destination_zones=SHOPS.assign(zone=["S", "T", "U"]), **PLACES)
+
+
+def test_a_size_that_the_flow_table_overrides_is_named():
+    table = visits().assign(area=lambda t: t["destination"].map(SHOPS.set_index("zone")["area"]))
+    fit = nsim.fit(table, size="area", model="gravity", jit=False, **PLACES)
+    assert any(note.startswith("area comes from the column of") for note in fit.notes)
+
+
+def test_a_total_of_zero_closes_a_home_and_is_named(fit):
+    result = fit.scenario(visits(), visits().assign(origin_total=[0.0, *[np.nan] * 6]), **PLACES)
+    assert list(result.origins["change"]) == pytest.approx([-9, 0, 0, 0])
+    assert any("origin h1" in note for note in result.notes)
+
+
+class TestTwoYears:
+    base = pd.concat([visits().assign(year=1), visits().assign(year=2)], ignore_index=True)
+
+    def changed(self, table, **more):
+        fit = nsim.fit(self.base, period="year", size="area", model="gravity", jit=False, **PLACES)
+        return fit, fit.scenario(self.base, table, **PLACES, **more)
+
+    @pytest.mark.parametrize("totals", [{}, {"origin_total": lambda t: np.where(t["origin"] == "h3", 9, np.nan)}])
+    def test_a_shop_closes_in_one_and_every_home_keeps_its_total(self, totals):
+        fit, result = self.changed(self.base.query("not (destination == 'A' and year == 2)").assign(**totals))
+        np.testing.assert_allclose(result.destinations["changed"], [*by_hand(fit, SHOPS), 0, *by_hand(fit, SHOPS[1:])])
+
+    def test_a_shop_opens_in_one(self):
+        shops = pd.concat([SHOPS, pd.DataFrame({"zone": ["S"], "x": 3.0, "y": 0.0, "area": 25.0})])
+        row = pd.DataFrame({"origin": ["h2"], "destination": "S", "distance": 1.0, "year": 2})
+        fit, result = self.changed(pd.concat([self.base, row]), changed_destination_zones=shops)
+        np.testing.assert_allclose(result.destinations["changed"], [*by_hand(fit, SHOPS), 0, *by_hand(fit, shops)])

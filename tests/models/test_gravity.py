@@ -266,3 +266,12 @@ def test_censoring_recovers_the_truth_where_zeros_do_not(constraint):
     assert fit.coef["log(distance)"] == pytest.approx(-1.3, abs=0.02)
     assert gravity(listed, costs=costs, constraint=constraint).coef["log(distance)"] < -1.45
     assert fit.predict(all_pairs=True)["predicted"].sum() == pytest.approx(frame["flow"].sum(), rel=0.03)
+
+
+def test_an_origins_unbounded_decay_is_named_and_has_no_error():
+    frame = toy.table()
+    own = frame[frame["origin"] == "Z003"]
+    frame.loc[own.index.drop(own["distance"].idxmin()), "flow"] = 0
+    fit = nsim.fit(frame, model="gravity", origin_decay=True, jit=False)
+    assert list(fit.se.index[fit.se.isna()]) == ["log(distance)[Z003]"]
+    assert any("origin Z003 has one cost" in note for note in fit.notes)
