@@ -35,12 +35,15 @@ def read_changed(predictor: Predictor, base: Flows, data: Any, options: dict[str
         check_spelled_alike(changed.source, getattr(changed, f"{end}s"), "the base", getattr(base, f"{end}s"))
     constrained = CONSTRAINED[predictor.model.constraint]
     emptied = {end: _emptied(base, changed, end, by_cost=end not in constrained) for end in ENDS}
+    meant = emptied
+    if any(zones.any() for zones in emptied.values()):
+        meant = {end: _meant_to_close(base, changed, emptied, end, constrained) for end in ENDS}
+        _refuse_doubt(base, changed, {end: emptied[end] & ~meant[end] for end in ENDS})
     for end in ENDS:
-        closed = _meant_to_close(base, changed, emptied, end, constrained) if emptied[end].any() else emptied[end]
         at = positions(getattr(base, f"{end}s"), getattr(changed, f"{end}s"))
         listed = _has_rows(changed, end, slice(None))
         # A new zone opens only in the periods in which it has rows.
-        if (closed := np.where(at >= 0, closed[:, at], ~listed & listed.any(0))).any():
+        if (closed := np.where(at >= 0, meant[end][:, at], ~listed & listed.any(0))).any():
             changed = replace(changed, possible=changed.possible & ~closed[changed.period, getattr(changed, end)])
     return changed
 
@@ -60,6 +63,20 @@ def _meant_to_close(
             f"rows of a closed {other}, and set its {'total' if other in constrained else 'size'} to 0."
         )
     return closed
+
+
+def _refuse_doubt(base: Flows, changed: Flows, spared: dict[str, np.ndarray]) -> None:
+    """Two zones that were listed only with each other have both lost their rows, and either may be the closed one."""
+    rows = (
+        spared["origin"][base.row_period, base.row_origin]
+        & spared["destination"][base.row_period, base.row_destination]
+    )
+    origins, destinations = base.origins[base.row_origin[rows]], base.destinations[base.row_destination[rows]]
+    if (doubt := origins.isin(changed.origins) | destinations.isin(changed.destinations)).any():
+        raise NsimError(
+            f"{changed.source} may close origin {origins[doubt][0]} or destination {destinations[doubt][0]}, which "
+            "were listed only with each other. Keep their rows, and set the closed one's size or total to 0."
+        )
 
 
 def _has_rows(flows: Flows, end: str, rows: np.ndarray | slice) -> np.ndarray:

@@ -133,6 +133,14 @@ def test_a_total_of_zero_closes_a_home_and_is_named(fit):
     assert any("origin h1" in note for note in result.notes)
 
 
+def test_deleting_a_row_that_could_close_either_end_is_refused():
+    pairs = [("h1", "h2"), ("h2", "h1"), ("h2", "h3"), ("h3", "h1"), ("h3", "h4"), ("h4", "h1"), ("h4", "h3")]
+    table = pd.DataFrame(pairs, columns=["origin", "destination"]).assign(flow=range(1, 8))
+    fit = nsim.fit(table, zones=HOMES, model="gravity", jit=False)
+    with pytest.raises(nsim.NsimError, match="origin h1 or destination h2"):
+        fit.scenario(table, table[1:], zones=HOMES)
+
+
 class TestTwoYears:
     base = pd.concat([visits().assign(year=1), visits().assign(year=2)], ignore_index=True)
 
