@@ -36,6 +36,10 @@ def commands(page):
     ]
 
 
+def test_the_readme_shows_commands():
+    assert commands(ROOT / "README.md")
+
+
 @pytest.fixture
 def stand_ins(tmp_path, monkeypatch):
     """The files that the commands name."""

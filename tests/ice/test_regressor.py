@@ -81,7 +81,7 @@ def test_a_damaged_file_is_named(tmp_path):
         archive.write(tmp_path / "cut.nsim", "ICE learner", 1, header, arrays | {"mixer.coef": np.zeros(1)})
     zipfile.ZipFile(tmp_path / "empty.nsim", "w").close()
     for name in ("cut.nsim", "empty.nsim"):
-        with pytest.raises(NsimError, match=f"{name} .* is damaged"):
+        with pytest.raises(NsimError, match=f"{name} is not a saved ICE learner, or is damaged"):
             ICERegressor.load(tmp_path / name)
 
 

@@ -61,9 +61,11 @@ def test_odd_tables(shape, model, constraint):
 
 
 @pytest.mark.parametrize("constraint", CONSTRAINED)
-def test_odd_tables_compiled(constraint, monkeypatch):
+@pytest.mark.parametrize("model", ["gravity", "radiation"])
+@pytest.mark.parametrize("shape", [(2, 3), (12, 9)])
+def test_odd_tables_compiled(shape, model, constraint, monkeypatch):
     monkeypatch.setattr(programs, "MOST_UNCOMPILED", 0)
-    assert sum(check(odd_table((12, 9), seed), "gravity", constraint, jit=True) for seed in range(20)) >= 10
+    assert sum(check(odd_table(shape, seed), model, constraint, jit=True) for seed in range(20)) >= 10
 
 
 def test_odd_tables_through_the_papers_model():
