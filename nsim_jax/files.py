@@ -27,7 +27,7 @@ def existing_files(inputs: Iterable[object]) -> tuple[Path, ...]:
     return tuple(Path(name).resolve() for name in names if os.path.isfile(name))
 
 
-def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object] = ()) -> None:
+def check_outputs(outputs: Iterable[PathLike | None], inputs: Iterable[object]) -> None:
     """Refuse, before long work, what cannot be written, or would take the place of an input or of another output."""
     read, taken = existing_files(inputs), set[Path]()
     for path in outputs:

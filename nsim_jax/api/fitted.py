@@ -234,16 +234,17 @@ class Fit(Result):
         report: PathLike | None = None,
         **options: Any,
     ) -> Any:
+        is_missing = changed is None
+        if is_missing and table == "pairs":
+            changed = base
         others = list(changed.values()) if table == "ranking" and isinstance(changed, Mapping) else [changed]
-        check_options(self._study, options, base, *(each for each in others if each is not None or table != "pairs"))
+        check_options(self._study, options, base, *others)
         offered = {"zones": changed_zones, "destination_zones": changed_destination_zones, "costs": changed_costs}
         replaced = {name: each for name, each in offered.items() if each is not None}
-        if changed is None and not replaced:
+        if is_missing and not replaced:
             raise NsimError(
                 "Give the changed table, or --changed-zones, --changed-destination-zones or --changed-costs."
             )
-        if changed is None and table == "pairs":
-            changed, others = base, [base]
         if replaced and any(isinstance(each, Flows) for each in others):
             raise NsimError(f"changed_{min(replaced)} needs a file or a frame: this table has been read already.")
         check_files([out], report, [self.flows, *self._files, base, *others, *options.values(), *replaced.values()])

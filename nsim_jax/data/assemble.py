@@ -220,12 +220,10 @@ def _possible_absent(
 
 
 def _infinite_rows(cost: Cost, rows: rules.RowRules) -> np.ndarray:
+    if cost.kind != "column" or cost.rows is None:
+        return np.zeros(0, int)
     impossible = np.flatnonzero(rows.impossible)
-    return (
-        impossible[np.isinf(cost.rows[impossible])]
-        if cost.kind == "column" and cost.rows is not None
-        else impossible[:0]
-    )
+    return impossible[np.isinf(cost.rows[impossible])]
 
 
 def _note_sources(tables: Tables, flow_name: str | None, cost: Cost, sizes: Sizes, notes: list[str]) -> None:

@@ -44,6 +44,7 @@ class Packed:
 
 
 def _pack(state: State) -> Packed:
+    # JAX's ravel_pytree does the same, but would compile two more programs to pack and unpack.
     arrays, structure = jax.tree.flatten(state)
     parts = tuple((array.size, array.shape, array.dtype) for array in arrays)
     return Packed(xp.concatenate([array.ravel().astype(float) for array in arrays]), structure, parts)

@@ -179,15 +179,11 @@ def fit_gravity(
             model = replace(model, replicates=Weights.without_effects(weights[converged]))
 
     shown = np.flatnonzero(solution.free | np.isinf(penalty))
-    unbounded = _unbounded_origins(flows, observed, settings) if settings.origin_decay else []
+    unbounded = _unbounded_origins(flows, observed, settings)
     known = solution.free & np.array([term.origin not in unbounded for term in terms], bool)
     variance = np.where(np.outer(known, known), solution.covariance, np.nan)
     coefficients = {terms[k].name: float(solution.weights[k]) for k in shown}
-    notes += _findings(terms, coefficients, solution)
-    if unbounded:
-        notes.append(
-            f"All the flow of origin {first_few(unbounded)} has one cost, so its decay has no finite estimate."
-        )
+    notes += _findings(terms, coefficients, solution, unbounded)
     return Estimate(
         model,
         notes,
@@ -200,16 +196,22 @@ def fit_gravity(
 
 def _unbounded_origins(flows: Flows, observed: np.ndarray, settings: Settings) -> list[str]:
     """Those whose own decay fits better the steeper it is: all flow is at an extreme cost or, for Tanner, at any."""
-    cost, origin = (np.broadcast_to(x, flows.shape) for x in (flows.columns[column_name(flows, "cost")], flows.origin))
-    found = []
+    if not settings.origin_decay or settings.censored_below:
+        return []
+    cost = np.broadcast_to(flows.columns[column_name(flows, "cost")], flows.shape)
+    known, positive, found = observed >= 0, observed > 0, []
     for number, code in enumerate(flows.origins):
-        offered, used = (cost[(origin == number) & cells] for cells in (observed >= 0, observed > 0))
-        if used.size and np.ptp(used) == 0 < np.ptp(offered) and not settings.censored_below:
-            found += [code] * bool(settings.decay == "tanner" or used[0] in (offered.min(), offered.max()))
+        own = flows.origin == number
+        offered, used = cost[own & known], cost[own & positive]
+        has_one_cost = used.size and np.ptp(used) == 0 < np.ptp(offered)
+        if has_one_cost and (settings.decay == "tanner" or used[0] in (offered.min(), offered.max())):
+            found.append(code)
     return found
 
 
-def _findings(terms: list[Term], coefficients: dict[str, float], solution: _Solution) -> list[str]:
+def _findings(
+    terms: list[Term], coefficients: dict[str, float], solution: _Solution, unbounded: list[str]
+) -> list[str]:
     notes = []
     if dropped := [term.name for term in terms if term.name not in coefficients and term.beyond is None]:
         notes.append(
@@ -222,5 +224,9 @@ def _findings(terms: list[Term], coefficients: dict[str, float], solution: _Solu
         notes.append(
             f"The fit did not converge in {_STEPS} steps: some terms or zones tell zero flows from the others "
             "perfectly. Predictions hold, but the coefficients involved have no finite value; drop such terms."
+        )
+    if unbounded:
+        notes.append(
+            f"All the flow of origin {first_few(unbounded)} has one cost, so its decay has no finite estimate."
         )
     return notes
